@@ -1,0 +1,1 @@
+"""Jobs that run and end: rebuild, training, Mahout's jobs, evaluation."""

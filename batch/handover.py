@@ -1,0 +1,25 @@
+"""How a batch job gets something done that only the holder of a lease may do."""
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from tandem.errors import LeaseHeldError
+from tandem.settings import Settings
+from tandem.store.lease import HeadCell, Lease, State
+
+
+def see_done(
+    settings: Settings,
+    cell: HeadCell[State],
+    job: str,
+    done: Callable[[State], bool],
+    do: Callable[[Lease[State]], None],
+) -> State:
+    """Wait for a running stream to do it. If there is none, or it dies, take the lease and do it."""
+    while not done(state := cell.read().state):
+        with contextlib.suppress(LeaseHeldError), Lease(cell, job, settings.stream.lease_seconds) as lease:
+            do(lease)
+            continue
+        time.sleep(0.1)
+    return state

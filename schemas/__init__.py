@@ -1,0 +1,1 @@
+"""Events, journal files, Hive tables and store tables, each defined once."""

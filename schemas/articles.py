@@ -1,0 +1,80 @@
+"""What the store holds about articles, besides their similarity table."""
+
+from msgspec import Struct
+
+from tandem.schemas.heads import Claim
+from tandem.schemas.position import Position
+
+NO_CHANNEL = ""
+
+
+class Card(Struct, array_like=True, frozen=True, gc=False):
+    """What a list's filters need. Readers keep every article's card in memory."""
+
+    channel: str
+    published: int
+    deleted: bool = False
+
+
+class Article(Struct, array_like=True, frozen=True):
+    """The catalogue's row."""
+
+    channel: str
+    title: str | None
+    keywords: dict[str, float]
+    vector: bytes = b""  # little-endian float32; empty for an article that is waiting
+    version: int = 0
+    topic: int | None = None
+
+
+class Topic(Struct, frozen=True):
+    topic: int
+    articles: int
+    keywords: list[str]
+
+
+class ChannelModel(Struct, frozen=True):
+    word2vec: str  # the URI of the saved model
+    folder: str  # of the rest: document frequencies, clusters
+    articles: int
+    words: int
+    candidates: int  # that the LSH search re-ranks for each article
+    recall: float  # which that gave on a sample
+    centre: bytes  # the mean vector, as little-endian float32
+    topics: list[Topic]
+
+
+class Version(Struct, frozen=True):
+    """One training's vector spaces. Vectors of two versions are never compared."""
+
+    number: int = 0  # the epoch at which training began; 0 before any
+    cut: int = 0  # the last epoch whose articles it saw
+    neighbours: int = 50
+    max_distance: float = 2.0
+    keywords: int = 50
+    seed: int = 1
+    channels: list[str] = []
+
+
+class ChannelCounts(Struct, frozen=True):
+    embedded: int = 0
+    no_model: int = 0
+    no_known_keyword: int = 0
+
+
+class ArticlesHead(Struct, frozen=True):
+    version: Version = Version()
+    epoch: int = 0
+    cards_base: int = 0
+    position: Position = Position()
+    claim: Claim | None = None
+    ready: Version | None = None  # trained, and waiting for the lease holder to switch to it
+    counts: ChannelCounts = ChannelCounts()
+    events: int = 0
+    rejects: int = 0
+    committed_at: int = 0
+
+
+class TrainHead(Struct, frozen=True):
+    time: int = 0
+    skipped: dict[str, str] = {}  # channel and reason

@@ -1,0 +1,133 @@
+"""The events that producers send, and the limits on them. `*.schema.json` beside this file are made from here."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tandem.schemas.times import DAY, parse_time
+
+MAX_ID_LENGTH = 256
+MAX_RATING = 100_000  # keeps the sums of products exact
+MAX_RATING_BYTES = 16_384
+MAX_ARTICLE_BYTES = 1_000_000  # just under Kafka's default limit
+MAX_NESTING = 32
+
+Id = (
+    Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+    | Annotated[int, Meta(description='Kept as text: 7 and "7" are the same id')]
+)
+Timestamp = Annotated[
+    int | float | str | None,
+    Meta(description="ISO 8601, or Unix seconds, milliseconds or microseconds. Default: the record's own time"),
+]
+Weight = Annotated[float, Meta(ge=-1e6, le=1e6)]
+
+
+class RatingEvent(Struct, omit_defaults=True, gc=False):
+    """A user rated an item, took a rating back (`delete`), or is to be forgotten up to this time (`forget`)."""
+
+    user_id: Id
+    item_id: Id | None = None
+    rating: Annotated[float, Meta(ge=-MAX_RATING, le=MAX_RATING, description="Default: 1")] | None = None
+    timestamp: Timestamp = None
+    op: Literal["rate", "delete", "forget"] | None = None
+
+
+class ArticleEvent(Struct, omit_defaults=True):
+    """An article was published or edited, or was withdrawn (`delete`)."""
+
+    article_id: Id
+    channel_id: Annotated[Id | None, Meta(description="A number or a name")] = None
+    title: str | None = None
+    text: Annotated[str | None, Meta(description="English or Chinese; markup does no harm")] = None
+    words: Annotated[list[str] | None, Meta(description="Used as given, in place of the text")] = None
+    keywords: Annotated[dict[str, Weight] | None, Meta(description="Used as given, in place of TF-IDF")] = None
+    timestamp: Annotated[Timestamp, Meta(title="When it was published")] = None
+    op: Literal["publish", "delete"] | None = None
+
+
+Event = TypeVar("Event", RatingEvent, ArticleEvent)
+Rating = tuple[str, str, str | None, float, int]  # operation, user, item, rating, time
+
+_RATINGS = msgspec.json.Decoder(RatingEvent)
+_ARTICLES = msgspec.json.Decoder(ArticleEvent)
+_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|[^"\[\]{}]+', re.DOTALL)
+
+
+def parse_rating(value: bytes | None, arrival: int) -> Rating:
+    """Read a record that its log stored at `arrival`. A ValueError gives the reason to reject it."""
+    event = _decode(value, _RATINGS, MAX_RATING_BYTES)
+    op, item = event.op or "rate", None
+    if op != "forget":
+        if event.item_id is None:
+            raise ValueError("item_id is missing")
+        item = id_text(event.item_id)
+    rating = 1.0 if event.rating is None else event.rating + 0.0  # which turns -0.0 into 0.0
+    return op, id_text(event.user_id), item, rating, event_time(event.timestamp, arrival)
+
+
+def parse_article(value: bytes | None, arrival: int) -> ArticleEvent:
+    """Like `parse_rating`. The ids come back as text, and the timestamp in microseconds."""
+    event = _decode(value, _ARTICLES, MAX_ARTICLE_BYTES)
+    event.article_id = id_text(event.article_id)
+    event.channel_id = None if event.channel_id is None else id_text(event.channel_id)
+    event.timestamp = event_time(event.timestamp, arrival)
+    if event.op != "delete" and not (event.title or event.text or event.words or event.keywords):
+        raise ValueError("the article has no title, text, words or keywords")
+    return event
+
+
+def id_text(identifier: str | int) -> str:
+    text = str(identifier)
+    if len(text) > MAX_ID_LENGTH:
+        raise ValueError(f"an id is longer than {MAX_ID_LENGTH} characters")
+    return text
+
+
+def event_time(timestamp: float | str | None, arrival: int) -> int:
+    """Judged against the record's stored time and never the clock, so that a replay decides the same."""
+    if timestamp is None:
+        return arrival
+    time = parse_time(timestamp)
+    if time > arrival + DAY:
+        raise ValueError("the timestamp is more than a day ahead")
+    return time
+
+
+def json_schema(event: type[Event]) -> dict[str, Any]:
+    (schema,) = msgspec.json.schema_components([event])[1].values()
+    if event is RatingEvent:
+        schema["if"] = {"properties": {"op": {"const": "forget"}}, "required": ["op"]}
+        schema["else"] = {"properties": {"item_id": {"not": {"type": "null"}}}, "required": ["item_id"]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _decode(value: bytes | None, decoder: msgspec.json.Decoder[Event], limit: int) -> Event:
+    if value is None:
+        raise ValueError("the record is null")
+    if len(value) > limit:
+        raise ValueError(f"the record is too large: over {limit:,} bytes")
+    try:
+        text = value.decode()
+        if len(text) > 2 * MAX_NESTING and text.count("[") + text.count("{") > MAX_NESTING:
+            _check_nesting(text)
+        return decoder.decode(text)
+    except UnicodeDecodeError:
+        raise ValueError("the record is not UTF-8") from None
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        raise ValueError(f"{place.rstrip('`') or 'the record'}: {problem[0].lower()}{problem[1:]}") from None
+    except msgspec.DecodeError as error:
+        if re.search(r":\s*-?(NaN|Infinity)\s*[,}]", text):
+            raise ValueError("the record holds NaN or Infinity, which is not JSON") from None
+        raise ValueError(f"the record is not JSON ({error})") from None
+
+
+def _check_nesting(text: str) -> None:
+    depth = 0
+    for bracket in _ALL_BUT_BRACKETS.sub("", text):
+        depth += 1 if bracket in "[{" else -1
+        if depth > MAX_NESTING:
+            raise ValueError(f"the record is nested deeper than {MAX_NESTING} levels")

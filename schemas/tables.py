@@ -1,0 +1,18 @@
+"""The store's tables, the same on HBase and on SQLite. `docs/storage.md` gives their rows and cells."""
+
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    name: str
+    families: tuple[str, ...]
+
+
+META = Table("tandem_meta", ("m",))  # head cells, the item ledger, the stream's recent figures
+USERS = Table("tandem_users", ("u",))  # buckets of user vectors
+ITEMS = Table("tandem_items", ("c", "n", "p"))  # pair statistics, neighbour lists, statistics pinned for a check
+REJECTS = Table("tandem_rejects", ("r",))
+ARTICLES = Table("tandem_articles", ("a",))  # the catalogue: title, channel, keywords, topic
+ARTICLE_SIMILARITY = Table("article_similarity", ("sim",))  # the layout of the nightly script that Tandem replaces
+
+ALL = (META, USERS, ITEMS, REJECTS, ARTICLES, ARTICLE_SIMILARITY)

@@ -1,0 +1,132 @@
+"""A generation, and the steps that take it from one epoch to the next."""
+
+import functools
+import uuid
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from tandem.engine.batches import Batch, unpack
+from tandem.errors import InputError
+from tandem.model import folding
+from tandem.model.ledger import DELTAS, USERS
+from tandem.model.measures import MEASURES
+from tandem.schemas.heads import NO_HORIZON, Generation, Shape
+from tandem.schemas.journal import REJECTED
+from tandem.settings import Settings
+from tandem.store.base import Store
+from tandem.store.ledger import StoredLedger
+from tandem.store.users import UserTable
+from tandem.streaming.items import ItemUpdate, Outcome
+from tandem.streaming.users import update_users
+
+OVERDUE_BYTES_PER_BATCH = 1 << 19
+OVERDUE_BYTES_WHEN_IDLE = 4 << 20  # little enough that an event which comes meanwhile hardly waits
+
+
+class Census(NamedTuple):
+    items: list[str]
+    events: int
+    rejects: int
+    oldest_arrival: int | None
+
+    @staticmethod
+    def of(events: Batch) -> "Census":
+        counts = events.count_by(["op", "item"], least="arrival")
+        rows, rejects = (
+            pc.sum(each["rows"]).as_py() or 0 for each in (counts, counts.filter(pc.field("op") == REJECTED))
+        )
+        return Census(
+            counts["item"].drop_null().to_pylist(), rows - rejects, rejects, pc.min(counts["arrival"]).as_py()
+        )
+
+
+class GenerationWriter:
+    """After a failure its ledger is ahead of the store, so it must be thrown away."""
+
+    def __init__(self, store: Store, generation: Generation) -> None:
+        self.generation = generation
+        self._store = store
+        self._users = UserTable(store, generation.name)
+        self._stored = StoredLedger(store, generation.name)
+        self._changed = np.zeros(0, np.int64)
+        self.ledger = self._stored.follow(generation)
+
+    def apply(self, events: Batch, epoch: int, entry: str, pin: int = 0, idle_bytes: int = 0) -> Census:
+        """Steps 4 to 6. Applying an epoch again, after any part of it, writes the same."""
+        ledger, generation = self.ledger, self.generation
+        census = Census.of(events)
+        ledger.admit(census.items)
+        if idle_bytes:
+            overdue = folding.overdue(ledger, epoch, idle_bytes)
+        else:
+            overdue = folding.overdue(ledger, epoch - folding.LONGEST_WAIT_MS, OVERDUE_BYTES_PER_BATCH)
+        changes = events.by_user(functools.partial(update_users, self._users, ledger, generation.shape, epoch))
+        outcomes = changes.by_item(functools.partial(ItemUpdate(self._store, generation, ledger, epoch, pin), overdue))
+        self.absorb(unpack(outcomes.collect()))
+        self.settle(epoch, entry)
+        return census
+
+    def absorb(self, outcomes: Sequence[Outcome]) -> None:
+        """Take over what the item shards did to their copies of the ledger."""
+        for outcome in outcomes:
+            self.ledger.table[:, outcome.items] = outcome.columns
+            self.ledger.users, self.ledger.now = outcome.users, outcome.now
+        self._changed = np.concatenate([outcome.items for outcome in outcomes])
+
+    def settle(self, epoch: int, entry: str) -> None:
+        """Write the ledger's delta. `generation` is then what to commit."""
+        ledger = self.ledger
+        raters = ledger.table[USERS]
+        self.generation = replace(
+            self.generation,
+            epoch=epoch,
+            entry=entry or self.generation.entry,
+            ledger_base=self._stored.write(self._changed, epoch),
+            users=ledger.users,
+            items=int(np.count_nonzero(raters)),
+            ratings=int(raters.sum()),
+            waiting_rows=int(np.count_nonzero(ledger.table[DELTAS])),
+        )
+
+
+def new_generation(settings: Settings, horizon: int = NO_HORIZON) -> Generation:
+    """An empty one, under a name that is never used again."""
+    ratings, ranking = settings.ratings, settings.ranking
+    statistics = MEASURES[ratings.similarity].statistics
+    sizes = ratings.history, ratings.max_per_user, ratings.neighbours
+    shape = Shape(
+        ratings.similarity, statistics, *sizes, ranking.half_life_hours, ranking.trend, ranking.transitions > 0, horizon
+    )
+    return Generation(uuid.uuid4().hex[:8], shape)
+
+
+def adapt(generation: Generation, settings: Settings) -> Generation:
+    """The generation under today's settings, if its stored state can serve them."""
+    stored, wanted = generation.shape, new_generation(settings).shape
+    if not generation.entry:
+        return replace(generation, shape=replace(wanted, horizon=stored.horizon))
+    conflicts = [
+        f"ratings.{name} = {getattr(stored, name)}, not {getattr(wanted, name)}"
+        for name in ("similarity", "history", "max_per_user")
+        if (
+            wanted.statistics > stored.statistics
+            if name == "similarity"
+            else getattr(wanted, name) != getattr(stored, name)
+        )
+    ]
+    if conflicts:
+        raise InputError(
+            f"The store was built with {' and '.join(conflicts)}. Run `tandem rebuild`, which converts it."
+        )
+    shape = replace(
+        stored,
+        similarity=wanted.similarity,
+        neighbours=wanted.neighbours,
+        trend=wanted.trend,
+        transitions=wanted.transitions,
+    )
+    return replace(generation, shape=shape)

@@ -1,0 +1,50 @@
+"""Where a query starts, and how far each of its micro-batches reaches.
+
+The committed position lives in the head cell, so Spark's checkpoint is disposable: every start has a new one.
+"""
+
+import json
+import logging
+
+from tandem.engine.folders import Folder
+from tandem.errors import TandemError
+from tandem.logs.base import Extent
+from tandem.schemas.position import Position
+
+log = logging.getLogger(__name__)
+
+
+def starting_position(name: str, committed: Position, extent: Extent, *, skip_gap: bool = False) -> Position:
+    """Go on from the committed position. If events are missing between there and the log, say which."""
+    if not committed.log:
+        return Position(extent.identity, extent.first)
+    if committed.log != extent.identity:
+        gaps = [
+            f"it was made anew after {sum(committed.offsets.values()):,} records had been read, and any later ones are gone"
+        ]
+        offsets = extent.first
+    else:
+        offsets = {part: committed.offsets.get(part, 0) for part in extent.end}
+        gaps = []
+        for part, offset in sorted(offsets.items()):
+            first, end = extent.first[part], extent.end[part]
+            if offset < first:
+                gaps.append(f"offsets {offset} to {first - 1} of partition {part} aged out unread")
+            elif offset > end:
+                gaps.append(f"partition {part} ends at offset {end}, before the committed {offset}")
+            if not first <= offset <= end:
+                offsets[part] = first
+    if gaps and not skip_gap:
+        raise TandemError(
+            f"There is a gap in {name}: {'; '.join(gaps)}. To go on from what it holds now, run `tandem stream --skip-gap`."
+        )
+    if gaps:
+        log.warning("Skipping a gap in %s: %s", name, "; ".join(gaps))
+    return Position(extent.identity, offsets)
+
+
+def batch_end(checkpoint: Folder, batch_id: int) -> dict[int, int]:
+    """The offsets at which a micro-batch ends. Spark logs them before it runs the batch, so its size is known unread."""
+    last_line = (checkpoint / "offsets").read(str(batch_id)).decode().splitlines()[-1]
+    (offsets,) = json.loads(last_line[last_line.index("{") :]).values()
+    return {int(partition): offset for partition, offset in offsets.items()}

@@ -1,0 +1,169 @@
+"""One Structured Streaming query, from its start to its first failure or a clean stop."""
+
+import contextlib
+import logging
+import threading
+import time
+import uuid
+from typing import NamedTuple, Protocol
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.streaming.query import StreamingQuery
+
+from tandem.engine.batches import Batch, InProcess, OnExecutors
+from tandem.engine.folders import open_folder
+from tandem.engine.session import SparkFailedError, spark_errors, spark_session
+from tandem.errors import UnreachableError
+from tandem.logs import Kind
+from tandem.logs.base import Log
+from tandem.schemas.journal import RECORDS
+from tandem.schemas.position import Position
+from tandem.settings import Settings
+from tandem.store.base import Store
+from tandem.store.pulses import SECONDS_PER_PULSE, Pulse, write_pulse
+from tandem.streaming.inbox_source import InboxSource
+from tandem.streaming.positions import batch_end, starting_position
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.1
+QUIET_SECONDS = 0.3  # without a batch, before the writer turns to what can wait
+REPORT_SECONDS = 10
+
+
+class Writer(Protocol):
+    @property
+    def position(self) -> Position: ...
+
+    def resume(self) -> None: ...
+
+    def take_up_settings(self) -> None: ...
+
+    def commit(self, records: Batch, count: int, position: Position) -> int | None: ...
+
+    def tend(self) -> bool: ...
+
+
+class Limits(NamedTuple):
+    max_events: int
+    in_process_events: int
+    record_bytes: int
+    trigger: str = "0 seconds"
+
+
+class Query:
+    def __init__(
+        self, settings: Settings, kind: Kind, limits: Limits, source: Log, writer: Writer, store: Store
+    ) -> None:
+        self.committed = 0
+        self._settings = settings
+        self._kind = kind
+        self._limits = limits
+        self._source = source
+        self._writer = writer
+        self._store = store
+        self._checkpoints = open_folder(settings, settings.location(settings.stream.checkpoints, "checkpoints")) / kind
+        self._checkpoint = self._checkpoints / uuid.uuid4().hex[:8]
+        self._turn = threading.Lock()  # batches come on Spark's thread, and idle work on ours
+        self._ending = False
+        self._failure: BaseException | None = None
+        self._position = writer.position
+        self._pulse = Pulse(time.time())
+        self._last_batch = self._last_report = 0.0
+
+    def run(self, stop: threading.Event, *, drain: bool, skip_gap: bool) -> None:
+        self._source.create()
+        extent = self._source.extent()
+        self._position = starting_position(self._source.name, self._writer.position, extent, skip_gap=skip_gap)
+        if self._position != self._writer.position and self._writer.position.log:
+            self._writer.commit(InProcess(RECORDS.empty_table()), 0, self._position)  # so that a gap is skipped once
+        if not drain or extent.lag(self._position):
+            query = self._start()
+            try:
+                while not stop.wait(POLL_SECONDS) and not (drain and extent.lag(self._position) == 0):
+                    self._watch(query)
+            finally:
+                self._ending = True
+                with self._turn, contextlib.suppress(SparkFailedError), spark_errors():
+                    query.stop()  # it would interrupt a batch, but none is running
+        self._raise_failure()
+        while drain and not stop.is_set() and self._writer.tend():
+            pass
+        self._report()
+
+    def _start(self) -> StreamingQuery:
+        for name in self._checkpoints.names():
+            self._checkpoints.remove(name)
+        spark = spark_session(self._settings)
+        source, options = self._source.spark_source(self._position, self._limits.max_events)
+        if source == InboxSource.name():
+            spark.dataSource.register(InboxSource)
+        value = F.substring("value", 1, self._limits.record_bytes + 1).alias("value")  # enough to tell "too large"
+        records = spark.readStream.format(source).options(**options).load()
+        return (
+            records.select("partition", "offset", F.unix_micros("timestamp").alias("arrival"), value)
+            .writeStream.foreachBatch(self._on_batch)
+            .option("checkpointLocation", self._checkpoint.uri)
+            .trigger(processingTime=self._limits.trigger)
+            .start()
+        )
+
+    def _on_batch(self, frame: DataFrame, batch_id: int) -> None:
+        with self._turn:
+            if self._ending or self._failure:
+                return  # what is not committed here is read again at the next start
+            try:
+                with spark_errors():
+                    self._commit(frame, Position(self._position.log, batch_end(self._checkpoint, batch_id)))
+            except BaseException as error:
+                self._failure = error
+
+    def _commit(self, frame: DataFrame, end: Position) -> None:
+        began = time.time()
+        count = sum(offset - self._position.offsets.get(part, 0) for part, offset in end.offsets.items())
+        if count == 0:
+            return
+        records = InProcess(frame.toArrow()) if count <= self._limits.in_process_events else OnExecutors(frame, count)
+        oldest_arrival = self._writer.commit(records, count, end)
+        self._position, self._last_batch, pulse = end, time.time(), self._pulse
+        self.committed += count
+        pulse.events += count
+        pulse.batches += 1
+        pulse.batch_seconds = max(pulse.batch_seconds or 0, self._last_batch - began)
+        if oldest_arrival is not None:
+            pulse.freshness_seconds = max(pulse.freshness_seconds or 0, self._last_batch - oldest_arrival / 1e6)
+
+    def _watch(self, query: StreamingQuery) -> None:
+        self._raise_failure()
+        if not query.isActive:
+            query.awaitTermination()  # which raises its failure
+            raise UnreachableError(f"Spark's query on {self._source.name} ended by itself.")
+        if time.time() - self._last_batch > QUIET_SECONDS and self._turn.acquire(blocking=False):
+            try:
+                self._raise_failure()
+                self._writer.tend()
+            except BaseException:
+                self._ending = True
+                raise
+            finally:
+                self._turn.release()
+        if time.time() - self._pulse.time >= SECONDS_PER_PULSE:
+            self._report()
+
+    def _report(self) -> None:
+        position, extent = self._position, self._source.extent()
+        if extent.identity != position.log:
+            raise UnreachableError(f"The log {self._source.name} was removed while it was being read.")
+        self._source.acknowledge(position)
+        now = time.time()
+        pulse, self._pulse = self._pulse, Pulse(now)
+        pulse.seconds, pulse.time, pulse.lag = now - pulse.time, now, extent.lag(position)
+        write_pulse(self._store, self._kind, pulse)
+        if pulse.events and (self._ending or now - self._last_report >= REPORT_SECONDS):
+            log.info("%s: %s committed, %s to go", self._kind.capitalize(), f"{self.committed:,}", f"{pulse.lag:,}")
+            self._last_report = now
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure

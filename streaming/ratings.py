@@ -1,0 +1,120 @@
+"""The commit protocol for ratings. `docs/architecture.md` gives the reason for each step."""
+
+import functools
+import logging
+import time
+
+from tandem.engine.batches import Batch, InProcess
+from tandem.engine.journal import Entry, Journal, Label
+from tandem.errors import TandemError
+from tandem.schemas.heads import Claim, Generation, RatingsHead
+from tandem.schemas.journal import RATINGS
+from tandem.schemas.position import Position
+from tandem.settings import Settings
+from tandem.store.base import Store
+from tandem.store.lease import Lease, next_epoch
+from tandem.streaming.generation import OVERDUE_BYTES_WHEN_IDLE, Census, GenerationWriter, adapt, new_generation
+from tandem.streaming.validation import validate_ratings
+
+log = logging.getLogger(__name__)
+
+
+class RatingsWriter:
+    """Works for the holder of the ratings lease. After any failure, make a new one: it resumes from the store."""
+
+    def __init__(self, settings: Settings, store: Store, lease: Lease[RatingsHead]) -> None:
+        self._settings = settings
+        self._store = store
+        self._lease = lease
+        self._journal = Journal(settings)
+        self._writer: GenerationWriter | None = None
+
+    @property
+    def position(self) -> Position:
+        return self._lease.state.position
+
+    def resume(self) -> None:
+        """Finish what the last holder left half done."""
+        head = self._lease.update()
+        if head.claim and head.generation:
+            entries = self._journal.chain(head.claim.entry, after=head.generation.entry)
+            self._finish(head.claim, self._journal.read(entries, head.claim.records))
+        self._switch_if_ready()
+
+    def take_up_settings(self) -> None:
+        """Once, when a stream starts. From then on it follows the store, which a rebuild may convert under it."""
+        generation = self._lease.state.generation
+        if generation is None and self._journal.entries():
+            raise TandemError(
+                f"The store is empty, but the journal {self._journal.folder.uri} is not."
+                " Run `tandem rebuild` to restore the store from it."
+            )
+        generation = adapt(generation or new_generation(self._settings), self._settings)
+        self._journal.chain(generation.entry)
+        if generation.shape.half_life_hours != self._settings.ranking.half_life_hours:
+            log.warning(
+                "Trend keeps its half-life of %g hours until `tandem rebuild`", generation.shape.half_life_hours
+            )
+        self._lease.update(generation=generation)
+
+    def commit(self, records: Batch, count: int, position: Position) -> int | None:
+        """Commit a micro-batch, and return when its oldest record arrived."""
+        self._switch_if_ready()
+        generation = self._current().generation
+        epoch = next_epoch(generation.epoch)
+        entry = Entry.after(generation.entry, epoch)
+
+        events = records.map(
+            functools.partial(validate_ratings, self._settings.kafka.ratings_topic, self._store), RATINGS
+        )
+        events = self._journal.write(entry, events, Label(position, generation.shape.horizon), count)
+        claim = Claim(epoch, entry.name, position, count)
+        self._lease.update(claim=claim)
+        return self._finish(claim, events).oldest_arrival
+
+    def tend(self) -> bool:
+        """Do a little of the work that waits for a quiet moment, and tell whether there was any."""
+        self._switch_if_ready()
+        generation = self._current().generation
+        if generation.waiting_rows:
+            claim = Claim(next_epoch(generation.epoch), "", self.position)
+            self._lease.update(claim=claim)
+            self._finish(claim, InProcess(RATINGS.empty_table()))
+        return generation.waiting_rows > 0
+
+    def _finish(self, claim: Claim, events: Batch) -> Census:
+        head, writer = self._lease.state, self._current()
+        pin = head.pin if head.pin < claim.epoch else 0
+        census = writer.apply(events, claim.epoch, claim.entry, pin, 0 if claim.entry else OVERDUE_BYTES_WHEN_IDLE)
+        self._lease.update(
+            generation=writer.generation,
+            position=claim.position,
+            claim=None,
+            events=head.events + census.events,
+            rejects=head.rejects + census.rejects,
+            committed_at=time.time_ns() // 1000 if claim.entry else head.committed_at,
+        )
+        return census
+
+    def _switch_if_ready(self) -> None:
+        """Give a rebuilt generation the events that came after its cut, and serve from it.
+
+        No epoch is claimed while one is ready, so a switch that crashed is repeated with the same events.
+        """
+        head = self._lease.state
+        if head.ready is None:
+            return
+        writer = GenerationWriter(self._store, head.ready)
+        if head.generation and (later := self._journal.chain(head.generation.entry, after=head.ready.entry)):
+            events = self._journal.read(later, head.events + head.rejects - head.ready_records)
+            writer.apply(events, max(head.generation.epoch, head.ready.epoch + 1), head.generation.entry)
+        self._lease.update(generation=writer.generation, ready=None, pin=0)
+        self._writer = writer
+        log.debug("Switched to generation %s", writer.generation.name)
+
+    def _current(self) -> GenerationWriter:
+        generation: Generation | None = self._lease.state.generation
+        assert generation is not None
+        if self._writer is None or self._writer.generation != generation:
+            self._writer = GenerationWriter(self._store, generation)
+        return self._writer

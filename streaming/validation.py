@@ -1,0 +1,36 @@
+"""Step 1: records become events. A record that cannot is kept with its reason, and the stream goes on."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import pyarrow as pa
+
+from tandem.schemas.events import parse_rating
+from tandem.schemas.journal import RATINGS, REJECTED
+from tandem.store.base import Store
+from tandem.store.rejects import Reject, keep_rejects
+
+Parsed = TypeVar("Parsed")
+
+
+def validate(
+    records: pa.Table, parse: Callable[[bytes | None, int], Parsed], instead: Parsed, topic: str, store: Store
+) -> list[Parsed]:
+    """Each record's event, or `instead`."""
+    events: list[Parsed] = []
+    rejects = []
+    for value, arrival in zip(records["value"].to_pylist(), records["arrival"].to_numpy().tolist(), strict=True):
+        try:
+            events.append(parse(value, arrival))
+        except ValueError as reason:
+            partition, offset = (records[column][len(events)].as_py() for column in ("partition", "offset"))
+            rejects.append(Reject(str(reason)[:500], topic, partition, offset, arrival, value))
+            events.append(instead)
+    keep_rejects(store, rejects)
+    return events
+
+
+def validate_ratings(topic: str, store: Store, records: pa.Table) -> pa.Table:
+    events = validate(records, parse_rating, (REJECTED, None, None, None, None), topic, store)
+    columns = [pa.array([event[at] for event in events], RATINGS.field(at).type) for at in range(len(RATINGS) - 1)]
+    return pa.table([*columns, records["arrival"]], schema=RATINGS)

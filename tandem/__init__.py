@@ -1,0 +1,1 @@
+"""A streaming recommender for sites that run Kafka, Spark, Hive and HBase."""

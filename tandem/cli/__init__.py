@@ -1,0 +1,65 @@
+"""The command line. Results go to standard output, and all else to standard error.
+
+Commands import what they need when they run, so that the ones that only read answer within a second.
+"""
+
+import errno
+import io
+import os
+import sys
+
+import typer
+
+from tandem.cli import jobs, mahout, reading, services
+from tandem.cli.console import complain, set_up_logging
+from tandem.errors import TandemError
+
+INTERRUPTED = 130
+
+app = typer.Typer(
+    help="A streaming recommender for Kafka, Spark, Hive and HBase. Start with `tandem demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (jobs.app, reading.app, mahout.app):
+    app.add_typer(commands)
+app.add_typer(services.app, name="services")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tandem {version('tandem-recommender')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
+    verbose: bool = typer.Option(False, "--verbose", "-v", help="Log more, with Spark's stack traces."),
+) -> None:
+    set_up_logging(verbose)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", write_through=False)
+    try:
+        try:
+            app(prog_name="tandem")
+        finally:
+            sys.stdout.flush()
+    except TandemError as error:
+        complain(str(error))
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try the output again
+        if error.errno != errno.EPIPE:
+            complain(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        sys.exit(1)

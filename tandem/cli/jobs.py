@@ -1,0 +1,123 @@
+"""The commands that change things."""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from tandem.cli.console import complain, log, print_json, working
+from tandem.cli.options import AsJson, ColumnNames, DayFirst, Encoding
+from tandem.errors import InputError
+from tandem.schemas.heads import RebuildReport
+from tandem.settings import load_settings
+
+app = typer.Typer()
+
+PANEL = "Run"
+
+
+@app.command(rich_help_panel=PANEL)
+def publish(
+    kind: Literal["ratings", "articles"],
+    files: list[Path],
+    columns: ColumnNames = "",
+    encoding: Encoding = "utf-8",
+    day_first: DayFirst = None,
+    refused: Annotated[Path | None, typer.Option(help="List every refused line in this file.")] = None,
+) -> None:
+    """Send CSV, TSV, `::`-separated, JSON Lines or Parquet files, gzipped or not, to Kafka or the inbox."""
+    from tandem.batch.publish import publish as send
+    from tandem.files.events import EventFiles, Refusals
+
+    settings = load_settings()
+    with contextlib.ExitStack() as stack:
+        report = stack.enter_context(refused.open("w", encoding="utf-8", errors="replace")) if refused else None
+        refusals = Refusals(on_each=(lambda line: print(line, file=report)) if report else None)
+        source = EventFiles(files, columns, encoding, day_first, refusals)
+        events = source.ratings() if kind == "ratings" else source.articles()
+        progress = stack.enter_context(working(f"Publishing {kind}"))
+        sent = send(settings, kind, (record for record, _ in events), lambda count: progress(f"{count:,} sent"))
+    for line in refusals.first:
+        complain(line)
+    if refusals.count > len(refusals.first) and not refused:
+        complain(f"And {refusals.count - len(refusals.first):,} more; --refused FILE lists them all.")
+    if not sent:
+        raise InputError(
+            f"No {kind} were published: {'every line was refused' if refusals.count else 'there were none'}."
+        )
+    print(f"Published {sent:,} {kind}." + f" Refused {refusals.count:,} lines." * bool(refusals.count))
+    raise typer.Exit(1 if refusals.count else 0)
+
+
+@app.command(rich_help_panel=PANEL)
+def stream(
+    drain: Annotated[bool, typer.Option("--drain", help="Stop once caught up.")] = False,
+    skip_gap: Annotated[bool, typer.Option("--skip-gap", help="Go on although Kafka has lost unread events.")] = False,
+) -> None:
+    """Run the ratings query and the articles query. Ctrl-C and SIGTERM stop them between batches."""
+    settings = load_settings()
+    with stop_on_signals() as stop:
+        from tandem.batch.pipeline import stream as run_queries
+
+        run_queries(settings, stop, drain=drain, skip_gap=skip_gap)
+
+
+@app.command(rich_help_panel=PANEL)
+def rebuild(
+    check: Annotated[bool, typer.Option("--check", help="Only compare, and exit 1 on drift.")] = False,
+    from_store: Annotated[
+        bool, typer.Option("--from-store", help="The journal is lost: begin it anew from the stored ratings.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Recompute all counts and similarities from the journal, report drift, and switch to the result."""
+    from tandem.batch.rebuild import rebuild as reconcile
+
+    with working("Checking" if check else "Rebuilding"):
+        report = reconcile(load_settings(), check=check, from_store=from_store)
+    print_json(report) if as_json else print(describe_rebuild(report))
+    raise typer.Exit(1 if check and (report.drift.total or report.drift.unpinned_rows) else 0)
+
+
+def describe_rebuild(report: RebuildReport) -> str:
+    drift = report.drift
+    lines = [
+        f"{'Checked' if report.check_only else 'Rebuilt'} {report.users:,} users, {report.items:,} items and {report.pairs:,} pairs in {report.seconds:g} s."
+    ]
+    if drift.total:
+        remedy = "`tandem rebuild` repairs it" if report.check_only else "It is repaired"
+        lines.append(
+            f"Drift in {drift.users:,} users, {drift.pairs:,} pair counts and {drift.items:,} item totals. {remedy}. For example:"
+        )
+        lines += [f"  {example}" for example in drift.examples]
+    elif not drift.unpinned_rows:
+        lines.append("No drift.")
+    if drift.unpinned_rows:
+        lines.append(f"The comparison is inconclusive: {drift.unpinned_rows:,} rows had moved past the cut.")
+    if drift.skipped_users:
+        lines.append(f"{drift.skipped_users:,} users were written after the cut, and not compared.")
+    return "\n".join(lines)
+
+
+@contextlib.contextmanager
+def stop_on_signals() -> Iterator[threading.Event]:
+    """The first signal asks for a clean stop. A second ends the process at once, which is as safe as any crash."""
+    stop = threading.Event()
+
+    def on_signal(number: int, _: object) -> None:
+        if stop.is_set():
+            os._exit(128 + number)
+        log.info("Stopping after the current batch")
+        stop.set()
+
+    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,188 @@
+"""The commands that read the store."""
+
+import sys
+from typing import Annotated, Any, Literal
+
+import typer
+
+from tandem.cli.console import complain, print_json, print_table, working
+from tandem.cli.options import AsJson
+from tandem.errors import InputError
+from tandem.model.ranking import Scoring
+from tandem.serving.answers import Filters, Recommendations, Similar
+from tandem.settings import load_settings
+
+app = typer.Typer()
+
+PANEL = "Read"
+ANY_ID = {"ignore_unknown_options": True, "help_option_names": ["--help"]}  # an id may begin with a minus
+
+Count = Annotated[int, typer.Option("-n", help="How many.")]
+Offset = Annotated[int, typer.Option(help="Skip this many, for paging.")]
+Channel = Annotated[str | None, typer.Option(help="Only articles of this channel.")]
+Exclude = Annotated[list[str] | None, typer.Option(help="Never this item. May be repeated.")]
+MaxAge = Annotated[float | None, typer.Option(min=0, help="Only items published within this many hours.")]
+Export = Literal[
+    "ratings", "counts", "neighbours", "recommendations", "article-vectors", "article-similarity", "rejects"
+]
+
+
+@app.command(rich_help_panel=PANEL, context_settings=ANY_ID)
+def recommend(
+    user: str,
+    n: Count = 10,
+    as_json: AsJson = False,
+    offset: Offset = 0,
+    channel: Channel = None,
+    exclude: Exclude = None,
+    max_age_hours: MaxAge = None,
+    scoring: Annotated[Scoring | None, typer.Option(help="In place of the setting ranking.scoring.")] = None,
+) -> None:
+    """What a user may like next, and why."""
+    from tandem.serving.recommender import Recommender
+
+    filters = Filters(channel, frozenset(exclude or ()), max_age_hours)
+    answer = Recommender().recommend(user, n, offset=offset, filters=filters, scoring=scoring)
+    (print_json if as_json else show_recommendations)(answer)
+
+
+@app.command(rich_help_panel=PANEL, context_settings=ANY_ID)
+def similar(
+    item: str,
+    by: Annotated[Literal["ratings", "text"], typer.Option(help="Who rated both, or what they say.")] = "ratings",
+    n: Count = 10,
+    as_json: AsJson = False,
+    offset: Offset = 0,
+    channel: Channel = None,
+    exclude: Exclude = None,
+    max_age_hours: MaxAge = None,
+) -> None:
+    """The items most like an item."""
+    from tandem.serving.recommender import Recommender
+
+    answer = Recommender().similar(
+        item, n, by=by, offset=offset, filters=Filters(channel, frozenset(exclude or ()), max_age_hours)
+    )
+    (print_json if as_json else show_similar)(answer)
+
+
+@app.command(rich_help_panel=PANEL)
+def topics(channel: str, n: Count = 20, as_json: AsJson = False) -> None:
+    """A channel's clusters of articles, largest first, with their top keywords."""
+    from tandem.store import open_store
+    from tandem.store.articles import ArticleTables
+    from tandem.store.heads import articles_head
+
+    store = open_store(load_settings())
+    version = articles_head(store).read().state.version
+    if (model := ArticleTables(store).read_model(version.number, channel)) is None:
+        others = f"These have one: {', '.join(version.channels)}." if version.channels else "Run `tandem train`."
+        raise InputError(f"Channel {channel} has no model. {others}")
+    largest = sorted(model.topics, key=lambda topic: -topic.articles)[: max(n, 0)]
+    if as_json:
+        print_json({"channel_id": channel, "model_version": version.number, "topics": largest})
+    else:
+        rows = ((each.topic, each.articles, ", ".join(each.keywords)) for each in largest)
+        print_table(f"Topics of {channel}", ("Topic", "Articles", "Keywords"), rows)
+
+
+@app.command(rich_help_panel=PANEL)
+def status(as_json: AsJson = False) -> None:
+    """Lag, last commit, counts, rejects, last rebuild and model versions."""
+    from tandem.serving.status import read_status
+
+    found = read_status(load_settings())
+    (print_json if as_json else _show_status)(found)
+    for problem in found["problems"]:
+        complain(problem)
+    raise typer.Exit(1 if found["problems"] else 0)
+
+
+@app.command(rich_help_panel=PANEL)
+def export(what: Export, n: Annotated[int, typer.Option("-n", min=1, help="Recommendations per user.")] = 10) -> None:
+    """Write part of the store to standard output, as CSV or JSON Lines."""
+    settings = load_settings()
+    if what == "recommendations":
+        from tandem.batch.recommend_all import export_recommendations
+
+        with working("Scoring every user"):
+            export_recommendations(settings, sys.stdout, n)
+    else:
+        from tandem.serving.exports import Exports
+
+        getattr(Exports(settings, sys.stdout), what.replace("-", "_"))()
+
+
+def show_recommendations(answer: Recommendations) -> None:
+    def reasons(entry: Any) -> str:
+        named = list(dict.fromkeys(each.title or each.item_id for each in entry.because if each.item_id is not None))
+        return "; ".join(named[:3]) + ("; …" if len(named) > 3 else "")
+
+    if not answer.items:
+        complain(f"There is nothing to recommend to {answer.user_id}. `tandem status` tells what is stored.")
+        return
+    rows = ((_named(each.item_id, each.title), each.score, each.source, reasons(each)) for each in answer.items)
+    print_table(f"For {answer.user_id}", ("Item", "Score", "Source", "Because of"), rows)
+
+
+def show_similar(answer: Similar) -> None:
+    title = f"Like {_named(answer.item_id, answer.title)}"
+    if not answer.items:
+        complain(f"No item is known to be like {answer.item_id}.")
+    elif answer.items[0].users is not None:
+        rows = ((_named(each.item_id, each.title), each.score, each.users) for each in answer.items)
+        print_table(title, ("Item", "Similarity", "Users in common"), rows)
+    else:
+        by_text = (
+            (
+                _named(each.item_id, each.title) + " (near-duplicate)" * bool(each.near_duplicate),
+                each.score,
+                each.distance,
+                ", ".join(each.keywords or ()),
+            )
+            for each in answer.items
+        )
+        print_table(title, ("Article", "Score", "Distance", "Shared keywords"), by_text)
+
+
+def _named(item_id: str, title: str | None) -> str:
+    return f"{item_id}  {title}" if title else item_id
+
+
+def _show_status(found: dict[str, Any]) -> None:
+    ratings, articles, rebuilt = found["ratings"], found["articles"], found["last_rebuild"]
+    rows: list[tuple[object, ...]] = [
+        (label, *("none" if half[key] is None else half[key] for half in (ratings, articles)))
+        for label, key in (
+            ("Writer", "writer"),
+            ("Last commit", "last_commit"),
+            ("Lag", "lag"),
+            ("Events", "events"),
+            ("Rejects", "rejects"),
+        )
+    ]
+    rows += [
+        (
+            "Stored",
+            "{users:,} users, {items:,} items, {ratings:,} ratings".format(**ratings),
+            "{articles:,} articles, {embedded:,} embedded".format(**articles),
+        ),
+        (
+            "Waiting",
+            f"{ratings['waiting_rows']:,} lists to re-rank",
+            "{no_model:,} without a model, {no_known_keyword:,} without a known keyword".format(**articles),
+        ),
+        (
+            "Model",
+            ratings["similarity"] or "none",
+            f"version {articles['model_version']}, {len(articles['channels'])} channels"
+            if articles["model_version"]
+            else "none",
+        ),
+        (
+            "Last nightly job",
+            f"{rebuilt['time']}, drift {rebuilt['drift']:,}" if rebuilt else "none",
+            articles["last_training"] or "none",
+        ),
+    ]
+    print_table(f"From {found['source']} to {found['store']}", ("", "Ratings", "Articles"), rows)

@@ -1,0 +1,29 @@
+"""`tandem services`."""
+
+import typer
+
+from tandem.cli.console import log, working
+from tandem.settings import load_settings
+
+app = typer.Typer(help="Real Kafka and HBase on loopback, without Docker.", no_args_is_help=True)
+
+
+@app.command()
+def up() -> None:
+    """Start them, wait until they answer, and print the variables to export: `eval "$(tandem services up)"`."""
+    from tandem.services.local import LocalServices
+
+    with working("Starting Kafka and HBase"):
+        variables = LocalServices(load_settings().path("services")).up()
+    for name, value in variables.items():
+        print(f"export {name}={value}")
+
+
+@app.command()
+def down() -> None:
+    """Stop them. Their data stays under the home."""
+    from tandem.services.local import LocalServices
+
+    with working("Stopping Kafka and HBase"):
+        stopped = LocalServices(load_settings().path("services")).down()
+    log.info("Stopped %s", ", ".join(stopped) or "nothing: none was running")

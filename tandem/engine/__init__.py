@@ -1,0 +1,1 @@
+"""Spark: the session, its file systems, the journal, and the runner that applies a step."""

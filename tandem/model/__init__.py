@@ -1,0 +1,1 @@
+"""The mathematics. Nothing here knows of Spark or does I/O."""

@@ -1,0 +1,48 @@
+"""Names for the arrays that the model passes around, and ragged arrays: rows of varying length, laid end to end."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+class Shard(NamedTuple):
+    """The numbers that leave the remainder `number` when divided by `of`."""
+
+    number: int = 0
+    of: int = 1
+
+    def holds(self, numbers: Array) -> Array:
+        return np.asarray(numbers % self.of == self.number)
+
+
+def starts_of(lengths: ArrayLike) -> Array:
+    """Where each row starts, and last where they all end."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def owners_of(starts: Array) -> Array:
+    """For each element, its row."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def positions_of(firsts: Array, lengths: Array) -> Array:
+    """The positions in the ranges that begin at `firsts`, one range after the other."""
+    starts = starts_of(lengths)
+    return np.asarray(np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths))
+
+
+def log2_sums(groups: Array, exponents: Array, size: int) -> Array:
+    """For each group, log2 of the sum of 2 ** exponent, where those powers would overflow."""
+    largest = np.full(size, -np.inf)
+    np.maximum.at(largest, groups, exponents)
+    sums = np.bincount(groups, np.exp2(exponents - largest[groups]), size)
+    return np.asarray(largest + np.log2(np.maximum(sums, 1.0)))
+
+
+def id_order(identifier: str) -> tuple[int, int, str]:
+    """Sorts whole numbers by value, ahead of other ids."""
+    digits = identifier.removeprefix("-")
+    return (0, int(identifier), identifier) if digits.isascii() and digits.isdigit() else (1, 0, identifier)

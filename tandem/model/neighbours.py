@@ -1,0 +1,39 @@
+"""Neighbour lists. A list holds its pairs' statistics, not their similarities.
+
+A similarity also depends on the two items' totals, which move without touching the pair. Working it out when the
+list is read keeps every score current; only the choice of who is in the list can lag.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from tandem.model.arrays import Array
+from tandem.model.measures import Item, Measure, Pair
+from tandem.model.statistics import HIGH, LOW, SUM_A, SUM_B, UNIT, PairRows, from_square_units
+
+FITTED = np.dtype([("item", "<i4"), ("weight", "<f4")])  # a list from EASE
+
+
+@functools.cache
+def neighbour_type(statistics: int) -> np.dtype[Any]:
+    return np.dtype([("item", "<i4"), ("users", "<i4"), *((field, "<f8") for field in Pair._fields[1:statistics])])
+
+
+def to_neighbours(rows: PairRows, statistics: int) -> Array:
+    """The pairs of all the rows, end to end."""
+    neighbours = np.empty(len(rows.others), neighbour_type(statistics))
+    neighbours["item"], neighbours["users"] = rows.others, rows.users
+    if statistics > 1:
+        neighbours["dot"] = from_square_units(rows.sums[:, HIGH], rows.sums[:, LOW])
+    if statistics > 2:
+        neighbours["sum_a"], neighbours["sum_b"] = rows.sums[:, SUM_A] / UNIT, rows.sums[:, SUM_B] / UNIT
+    return neighbours
+
+
+def similarities(neighbours: Array, own: Item, other: Item, measure: Measure, users: int) -> Array:
+    """For each neighbour, its similarity to the item whose list it is in."""
+    known = [neighbours[field].astype(np.float64) for field in Pair._fields[: measure.statistics]]
+    pair = Pair(*known, *[0.0] * (len(Pair._fields) - len(known)))
+    return np.asarray(measure.similarity(pair, own, other, float(users)) * (own.users * other.users > 0))

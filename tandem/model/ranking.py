@@ -1,0 +1,51 @@
+"""The settings that shape a list, and their presets."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+PresetName = Literal["catalogue", "news"]
+Scoring = Literal["blend", "mahout", "mahout_boolean"]
+
+
+def about(description: str, **limits: Any) -> Meta:
+    return Meta(description=description, **limits)
+
+
+class Ranking(Struct, frozen=True, forbid_unknown_fields=True):
+    preset: Annotated[PresetName, about("Fills in the rest, for slow items or for fast ones")] = "catalogue"
+    scoring: Annotated[Scoring, about("Tandem's blend, or Mahout's weighted average or sum")] = "blend"
+    recent: Annotated[int, about("A user's latest ratings that are scored", ge=1, le=10_000)] = 500
+    recency: Annotated[float, about("A rating weighs this much of the next newer one", gt=0, le=1)] = 0.8
+    recency_floor: Annotated[float, about("The weight that the oldest still has", ge=0, le=1)] = 0.1
+    low_rating: Annotated[
+        float, about("Up to this share of the site's mean, a rating promotes nothing", ge=0, lt=1)
+    ] = 0.7
+    half_life_hours: Annotated[float, about("Of an item's trend; a rebuild applies a change", ge=0.01, le=1e6)] = 720
+    trend: Annotated[float, about("Scores are multiplied by trend to this power", ge=0, le=4)] = 0
+    damping: Annotated[float, about("Scores are divided by the item's users to this power", ge=-1, le=2)] = 0
+    prior: Annotated[float, about("What trend alone is worth, beside similarities", ge=1e-12, le=1e6)] = 0.001
+    transitions: Annotated[
+        float, about("Weight of what others opened right after the user's last item", ge=0, le=100)
+    ] = 0
+    text: Annotated[
+        float,
+        about("The most that a little-read article gets for its text, as a share of the best score", ge=0, le=100),
+    ] = 0.7
+    text_half_life_hours: Annotated[float, about("That share halves as the article ages. 0: never", ge=0)] = 0
+
+
+PRESETS: dict[PresetName, dict[str, Any]] = {
+    "catalogue": {},
+    "news": {
+        "recent": 20,
+        "recency": 0.7,
+        "recency_floor": 0,
+        "half_life_hours": 0.2,
+        "trend": 1,
+        "damping": 0.5,
+        "prior": 0.003,
+        "transitions": 1.5,
+        "text_half_life_hours": 24,
+    },
+}

@@ -1,0 +1,1 @@
+"""Real Kafka and HBase on loopback, for trials and tests."""

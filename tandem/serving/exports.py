@@ -1,0 +1,138 @@
+"""Streaming the store's contents out, a bounded piece at a time. Safe beside a running stream or a rebuild."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TextIO
+
+import msgspec
+import numpy as np
+
+from tandem.errors import MovedError
+from tandem.files.export import as_text, write_csv
+from tandem.model.arrays import Array, id_order, owners_of
+from tandem.serving.view import ArticlesView, RatingsView, Views
+from tandem.settings import Settings
+from tandem.store import open_store
+from tandem.store.articles import ArticleTables
+from tandem.store.rejects import all_rejects
+from tandem.store.users import ROOTS, ROOTS_PER_READ
+
+ITEMS_PER_READ = 200
+
+Rows = Iterable[tuple[Any, ...]]
+
+
+class Exports:
+    def __init__(self, settings: Settings, output: TextIO) -> None:
+        self._store = open_store(settings)
+        self._views = Views(self._store, settings.ranking)
+        self._views.latest()  # so that a store that is down or too new stops us before the header
+        self._output = output
+        self._cells: tuple[str, Array] = "", np.zeros(0, object)
+
+    def ratings(self) -> None:
+        def rows(first: int, view: RatingsView, _: ArticlesView) -> Rows:
+            vectors = view.users.read_roots(range(first, first + ROOTS_PER_READ))
+            view = self._after(view)
+            vectors = vectors.as_of(view.generation.epoch).ratings()
+            vectors = vectors.where(vectors.entries["item"] < view.size)
+            users, entries = np.array([as_text(user) for user in vectors.ids], object), vectors.entries
+            times = np.datetime_as_string(entries["time"].astype("datetime64[us]"), timezone="UTC").tolist()
+            return zip(
+                users[owners_of(vectors.starts)],
+                self._names(view)[entries["item"]],
+                entries["rating"].tolist(),
+                times,
+                strict=True,
+            )
+
+        pieces = (self._views.read(functools.partial(rows, first)) for first in range(0, ROOTS, ROOTS_PER_READ))
+        write_csv(self._output, ("user_id", "item_id", "rating", "timestamp"), itertools.chain.from_iterable(pieces))
+
+    def counts(self) -> None:
+        from tandem.model.packing import sum_packed
+
+        def rows(view: RatingsView, items: Array) -> Rows:
+            stored = view.items.read_rows(items.tolist())
+            view = self._after(view)
+            names, claim = self._names(view), view.head.claim
+            room = view.size + (claim.records if claim else 0)  # a row that was just folded can name newer items
+            cells = [row.up_to(view.generation.epoch) for row in stored]
+            for block in sum_packed(items, cells, room, view.generation.shape.statistics):
+                known = (block.others < view.size) & (block.users != 0)
+                owners = block.items[owners_of(block.starts)][known]
+                yield from zip(names[owners], names[block.others[known]], block.users[known].tolist(), strict=True)
+
+        write_csv(self._output, ("item_a", "item_b", "count"), self._by_item(rows))
+
+    def neighbours(self) -> None:
+        def rows(view: RatingsView, items: Array) -> Rows:
+            edges, names = view.similar(items, view.items.read_lists(items.tolist())), self._names(view)
+            order = np.lexsort((-edges.weights, edges.seeds))
+            return zip(
+                names[items[edges.seeds[order]]], names[edges.items[order]], edges.weights[order].tolist(), strict=True
+            )
+
+        write_csv(self._output, ("item_id", "neighbour_id", "score"), self._by_item(rows))
+
+    def article_similarity(self) -> None:
+        lists = ArticleTables(self._store).all_similar()
+        rows = (
+            (as_text(article), as_text(other), f"{distance:0.4f}")
+            for article, each in lists
+            for other, distance in each.items()
+        )
+        write_csv(self._output, ("article_id", "neighbour_id", "distance"), rows)
+
+    def article_vectors(self) -> None:
+        self._json_lines(
+            {
+                "article_id": article_id,
+                "channel_id": channel_value(article.channel),
+                "vector": np.frombuffer(article.vector, "<f4").tolist(),
+            }
+            for article_id, article in ArticleTables(self._store)
+            if article.vector
+        )
+
+    def rejects(self) -> None:
+        self._json_lines(reject.describe() for reject in all_rejects(self._store))
+
+    def _by_item(self, rows: Callable[[RatingsView, Array], Rows]) -> Iterator[tuple[Any, ...]]:
+        """By id rather than by index, so that a switch of generation in between does no harm."""
+
+        def piece(ids: list[str], view: RatingsView, _: ArticlesView) -> Rows:
+            return list(
+                rows(view, np.array([index for each in ids if (index := view.index(each)) is not None], np.int32))
+            )
+
+        ids = sorted(self._views.latest()[1].ledger.ids, key=id_order)
+        for first in range(0, len(ids), ITEMS_PER_READ):
+            yield from self._views.read(functools.partial(piece, ids[first : first + ITEMS_PER_READ]))
+
+    def _after(self, view: RatingsView) -> RatingsView:
+        """The same generation as of now, so that it knows the items of all that was just read."""
+        latest = self._views.latest()[1]
+        if latest.generation.name != view.generation.name:
+            raise MovedError("The store switched generations.")
+        return latest
+
+    def _names(self, view: RatingsView) -> Array:
+        """By index, each item's id as a CSV cell."""
+        generation, cells = self._cells
+        cells = cells if generation == view.generation.name else cells[:0]
+        if len(cells) < view.size:
+            cells = np.append(
+                cells, np.array([as_text(each) for each in view.ledger.ids[len(cells) : view.size]], object)
+            )
+        self._cells = view.generation.name, cells
+        return cells
+
+    def _json_lines(self, objects: Iterable[object]) -> None:
+        self._output.writelines(msgspec.json.encode(each).decode() + "\n" for each in objects)
+
+
+def channel_value(channel: str) -> str | int | None:
+    """A channel that is a number is given back as one."""
+    return int(channel) if id_order(channel)[0] == 0 and str(int(channel)) == channel else channel or None

@@ -1,0 +1,138 @@
+"""Reading recommendations from Python. No JVM is started."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
+
+import numpy as np
+from msgspec.structs import replace
+
+from tandem.errors import InputError
+from tandem.model.arrays import Array, id_order
+from tandem.model.ranking import Scoring
+from tandem.model.rerank import rerank
+from tandem.serving.answers import Filters, Neighbour, Reason, Recommendation, Recommendations, Similar
+from tandem.serving.lists import ListMaker
+from tandem.serving.view import ArticlesView, RatingsView, Views
+from tandem.settings import Settings, load_settings
+from tandem.store import open_store
+
+MAX_LIST = 1000
+MAX_OFFSET = 10_000
+NO_FILTERS = Filters()
+
+
+class Recommender:
+    """Follows the store's commits, and caches neighbour lists. Make one, and share it between threads."""
+
+    def __init__(self, settings: Settings | None = None, *, staleness: float = 0) -> None:
+        """An answer may be `staleness` seconds behind the store, which saves two reads of it."""
+        self._settings = settings = settings or load_settings()
+        self._views = Views(open_store(settings), settings.ranking, staleness)
+
+    def recommend(
+        self,
+        user_id: str | int,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        filters: Filters = NO_FILTERS,
+        scoring: Scoring | None = None,
+    ) -> Recommendations:
+        """Items that the user has not rated, best first. An unknown user gets what is trending."""
+        items = self._list(lambda ratings, _: ratings.history(str(user_id)), n, offset, filters, scoring)
+        return Recommendations(str(user_id), items)
+
+    def recommend_for_items(
+        self,
+        item_ids: Sequence[str | int],
+        n: int = 10,
+        *,
+        offset: int = 0,
+        filters: Filters = NO_FILTERS,
+        scoring: Scoring | None = None,
+    ) -> Recommendations:
+        """For a guest who has looked at these items, the latest last."""
+        ids = [str(each) for each in item_ids]
+        return Recommendations(None, self._list(lambda _, maker: maker.guest(ids), n, offset, filters, scoring))
+
+    def trending(self, n: int = 10, *, offset: int = 0, filters: Filters = NO_FILTERS) -> Recommendations:
+        return self.recommend_for_items([], n, offset=offset, filters=filters, scoring="blend")
+
+    def similar(
+        self,
+        item_id: str | int,
+        n: int = 10,
+        *,
+        by: Literal["ratings", "text"] = "ratings",
+        offset: int = 0,
+        filters: Filters = NO_FILTERS,
+    ) -> Similar:
+        """An item's neighbours: by who rated both, or by what they say."""
+        _check_page(n, offset)
+
+        def answer(ratings: RatingsView, articles: ArticlesView) -> Similar:
+            maker = ListMaker(ratings, articles, self._settings.ranking, filters)
+            neighbours = _by_text(articles, str(item_id)) if by == "text" else _by_ratings(ratings, str(item_id))
+            allowed = [each for each in neighbours if maker.allows(maker.index(each.item_id))]
+            similar = Similar(str(item_id), allowed[offset : offset + n])
+            _add_titles(articles, [similar, *similar.items])
+            return similar
+
+        return self._views.read(answer)
+
+    def _list(
+        self,
+        history: Callable[[RatingsView, ListMaker], Array],
+        n: int,
+        offset: int,
+        filters: Filters,
+        scoring: Scoring | None,
+    ) -> list[Recommendation]:
+        _check_page(n, offset)
+        ranking = self._settings.ranking if scoring is None else replace(self._settings.ranking, scoring=scoring)
+
+        def answer(ratings: RatingsView, articles: ArticlesView) -> list[Recommendation]:
+            maker = ListMaker(ratings, articles, ranking, filters)
+            items = maker.recommendations(history(ratings, maker), n, offset)
+            if articles.cards:
+                _add_titles(articles, [*items, *(reason for item in items for reason in item.because)])
+            return items
+
+        return self._views.read(answer)
+
+
+def _by_ratings(ratings: RatingsView, item_id: str) -> list[Neighbour]:
+    if (index := ratings.index(item_id)) is None:
+        return []
+    items = np.array([index])
+    lists = ratings.lists(items)
+    edges, both = ratings.similar(items, lists), dict(lists[0].live[["item", "users"]].tolist())
+    pairs = zip(edges.items.tolist(), edges.weights.tolist(), strict=True)
+    neighbours = [Neighbour(ratings.ledger.ids[other], weight, users=both[other]) for other, weight in pairs]
+    return sorted(neighbours, key=lambda each: (-each.score, id_order(each.item_id)))
+
+
+def _by_text(articles: ArticlesView, item_id: str) -> list[Neighbour]:
+    distances = articles.similar([item_id]).get(item_id, {})
+    known = articles.articles([item_id, *distances])
+    own = known.get(item_id)
+    model = articles.model(own.version, own.channel) if own else None
+    return [
+        Neighbour(
+            other, match.score, distance=distances[other], keywords=match.keywords, near_duplicate=match.near_duplicate
+        )
+        for other, match in rerank(own, {other: known.get(other) for other in distances}, distances, model)
+    ]
+
+
+def _add_titles(articles: ArticlesView, entries: Iterable[Recommendation | Reason | Neighbour | Similar]) -> None:
+    entries = list(entries)
+    known = articles.articles({entry.item_id for entry in entries if entry.item_id is not None})
+    for entry in entries:
+        if entry.item_id in known:
+            entry.title = known[entry.item_id].title
+
+
+def _check_page(n: int, offset: int) -> None:
+    if not (1 <= n <= MAX_LIST and 0 <= offset <= MAX_OFFSET):
+        raise InputError(f"n must be from 1 to {MAX_LIST:,}, and the offset from 0 to {MAX_OFFSET:,}.")

@@ -1,0 +1,24 @@
+"""The store, and the layout of what Tandem keeps in it."""
+
+import functools
+
+from tandem.settings import HBase, Settings
+from tandem.store.base import Store
+
+WRITER_PATIENCE = 6  # times a reader's time-out: a busy HBase holds writes back while it flushes
+
+
+def open_store(settings: Settings, *, writer: bool = False) -> Store:
+    """HBase if a host is set, and else SQLite under the home. Nothing is opened until the first call."""
+    if settings.hbase.host:
+        return _hbase(settings.hbase, WRITER_PATIENCE if writer else 1)
+    from tandem.store.sqlite import SqliteStore
+
+    return SqliteStore(settings.path("store.sqlite"))
+
+
+@functools.cache
+def _hbase(settings: HBase, patience: int) -> Store:
+    from tandem.store.hbase import HBaseStore
+
+    return HBaseStore(settings, patience)

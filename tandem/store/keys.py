@@ -1,0 +1,37 @@
+"""Row keys of a generation: a hexadecimal digit, the generation's name, and a number.
+
+The digit is the number's last, and spreads rows over a table that was pre-split on `1` to `f`.
+"""
+
+import itertools
+import time
+from collections.abc import Collection, Iterable
+
+from tandem.schemas.tables import ITEMS, META, USERS, Table
+from tandem.store.base import Store, after_prefix
+
+LEDGER = b"ledger/"
+FAR_FUTURE = 2**62  # a delete of this epoch also hides whatever a paused writer may put later
+ROWS_PER_DELETE = 5000
+GRACE_SECONDS = 0.5  # a reader that saw a generation serving can count on its rows for this long
+
+
+def row_keys(generation: str, numbers: Iterable[int]) -> list[bytes]:
+    name = generation.encode()
+    return [b"%x/%b/%x" % (number & 15, name, number) for number in numbers]
+
+
+def remove_generations(store: Store, keep: Collection[str]) -> None:
+    """Delete the rows of every generation but those named."""
+    names = {name.encode() for name in keep}
+    time.sleep(GRACE_SECONDS)
+    _remove(store, META, LEDGER, after_prefix(LEDGER), names)
+    for table in (USERS, ITEMS):
+        _remove(store, table, b"", None, names)
+    store.reclaim()
+
+
+def _remove(store: Store, table: Table, start: bytes, stop: bytes | None, keep: Collection[bytes]) -> None:
+    keys = (key for key, _ in store.scan(table, start, stop, values=False) if key.split(b"/")[1] not in keep)
+    while some := list(itertools.islice(keys, ROWS_PER_DELETE)):
+        store.delete(table, some, FAR_FUTURE)

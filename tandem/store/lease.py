@@ -1,0 +1,163 @@
+"""Head cells, which change only by compare-and-swap, and the lease that admits one writer to each."""
+
+import contextlib
+import logging
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tandem.errors import LeaseHeldError, LeaseLostError, TandemError
+from tandem.schemas.tables import META
+from tandem.schemas.versions import FORMAT, check_format
+from tandem.store.base import Store
+
+log = logging.getLogger(__name__)
+
+State = TypeVar("State", bound=Struct)
+
+COLUMN = b"m:head"
+BEATS_PER_LEASE = 10
+
+
+class Owner(Struct, frozen=True):
+    job: str
+    host: str
+    pid: int
+    token: str
+
+    def __str__(self) -> str:
+        return f"`tandem {self.job}`, process {self.pid} on {self.host}"
+
+    def is_known_dead(self) -> bool:
+        import psutil
+
+        try:
+            return self.host == socket.gethostname() and psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
+        except psutil.Error as error:
+            return isinstance(error, psutil.NoSuchProcess)
+
+
+class Head(Struct, Generic[State], frozen=True):
+    state: State
+    format: int = FORMAT
+    owner: Owner | None = None
+    beat: int = 0  # the owner's clock in milliseconds; a contender only asks whether it changes
+
+
+class HeadCell(Generic[State]):
+    def __init__(self, store: Store, name: str, state: type[State]) -> None:
+        self.store = store
+        self.name = name
+        self._key = f"head/{name}".encode()
+        self._empty = Head(state())
+        self._decoder: msgspec.json.Decoder[Head[State]] = msgspec.json.Decoder(Head[state])  # type: ignore[valid-type]
+        self._seen: bytes | None = None
+
+    def read(self) -> Head[State]:
+        self._seen = seen = self.store.get(META, [self._key]).get(self._key, {}).get(COLUMN)
+        return self._decode(seen)
+
+    def change(self, edit: Callable[[Head[State]], Head[State]]) -> Head[State]:
+        """Swap in an edit of the cell. An edit may run more than once, so it must set values, not add to them."""
+        while True:
+            expected = self._seen
+            head = edit(self._decode(expected))
+            value = msgspec.json.encode(head)
+            if self.store.swap(META, self._key, COLUMN, expected, value):
+                self._seen = value
+                return head
+            self.read()
+
+    def amend(self, **changes: Any) -> State:
+        """Leave a note for the lease holder, without holding the lease."""
+        return self.change(lambda head: replace(head, state=replace(head.state, **changes))).state
+
+    def _decode(self, value: bytes | None) -> Head[State]:
+        if value is None:
+            return self._empty
+        check_format(value, "The store")
+        return self._decoder.decode(value)
+
+
+class Lease(Generic[State]):
+    """Held inside a `with` block. Safety never rests on timing: a writer that was replaced fails its next update."""
+
+    def __init__(self, cell: HeadCell[State], job: str, seconds: float) -> None:
+        self._cell = HeadCell(cell.store, cell.name, type(cell.read().state))  # its own view of the cell
+        self._owner = Owner(job, socket.gethostname(), os.getpid(), uuid.uuid4().hex[:8])
+        self._seconds = seconds
+        self._lock = threading.Lock()
+        self._released = threading.Event()
+        self._heart = threading.Thread(target=self._keep_beating, name=f"{cell.name} lease", daemon=True)
+        self._head = self._cell.read()
+
+    @property
+    def state(self) -> State:
+        """As of the last update or heartbeat."""
+        self._check_owner(self._head)
+        return self._head.state
+
+    def update(self, **changes: Any) -> State:
+        def edit(head: Head[State]) -> Head[State]:
+            self._head = head
+            self._check_owner(head)
+            return replace(head, state=replace(head.state, **changes), beat=next_epoch(head.beat))
+
+        with self._lock:
+            self._head = self._cell.change(edit)
+            return self._head.state
+
+    def __enter__(self) -> Self:
+        vacant = self._await_vacancy()
+
+        def take(head: Head[State]) -> Head[State]:
+            if head.owner not in (None, self._owner) and (head.owner, head.beat) != (vacant.owner, vacant.beat):
+                raise self._held_by(head.owner)
+            return replace(head, owner=self._owner, beat=next_epoch(head.beat))
+
+        self._head = self._cell.change(take)
+        self._heart.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._released.set()
+        self._heart.join()
+        with contextlib.suppress(TandemError):  # a lease that cannot be given back runs out
+            self._cell.change(lambda head: replace(head, owner=None) if head.owner == self._owner else head)
+
+    def _await_vacancy(self) -> Head[State]:
+        first = head = self._cell.read()
+        deadline = time.monotonic() + self._seconds
+        while head.owner is not None and not head.owner.is_known_dead() and time.monotonic() < deadline:
+            time.sleep(self._seconds / BEATS_PER_LEASE / 2)
+            head = self._cell.read()
+            if head.owner is not None and head.beat != first.beat:
+                raise self._held_by(head.owner)
+        if head.owner is not None:
+            log.info("Taking over the %s lease from %s, which has stopped", self._cell.name, head.owner)
+        return head
+
+    def _keep_beating(self) -> None:
+        while not self._released.wait(self._seconds / BEATS_PER_LEASE):
+            with contextlib.suppress(TandemError):  # the writer's own next step meets the same fault
+                self.update()
+
+    def _check_owner(self, head: Head[State]) -> None:
+        if head.owner != self._owner:
+            raise LeaseLostError(f"This process lost the {self._cell.name} lease to {head.owner or 'another'}.")
+
+    def _held_by(self, owner: Owner | None) -> LeaseHeldError:
+        return LeaseHeldError(f"Another writer holds the {self._cell.name} lease: {owner}. Only one may run.")
+
+
+def next_epoch(last: int) -> int:
+    """The clock in milliseconds, but always past `last`, so that a clock that steps back does no harm."""
+    return max(time.time_ns() // 1_000_000, last + 1)

@@ -1,0 +1,84 @@
+"""Records that could not be used, each with its reason and its place in the log."""
+
+import base64
+import itertools
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from tandem.schemas.tables import META, REJECTS
+from tandem.schemas.times import format_time
+from tandem.store.base import Store
+from tandem.store.keys import FAR_FUTURE, ROWS_PER_DELETE
+
+COLUMN = b"r:v"
+LATEST_KEY, LATEST_COLUMN, LATEST = b"rejects/latest", b"m:v", 10
+
+# Looser than JSON, since these records are broken.
+_USER = re.compile(rb'user_id["\']?\s*:\s*(?:"((?:[^"\\]|\\.)*)|\'?([^\s,}\']+))')
+
+
+class Reject(Struct, array_like=True):
+    reason: str
+    topic: str
+    partition: int
+    offset: int
+    arrival: int
+    record: bytes | None = None
+
+    def describe(self) -> dict[str, object]:
+        described = {
+            "reason": self.reason,
+            "origin": f"{self.topic}/{self.partition}@{self.offset}",
+            **{name: getattr(self, name) for name in ("topic", "partition", "offset")},
+            "time": format_time(self.arrival),
+            "record": None if self.record is None else self.record.decode(errors="replace"),
+        }
+        if self.record and "\ufffd" in described["record"]:
+            described["record_base64"] = base64.b64encode(self.record).decode()
+        return described
+
+
+def keep_rejects(store: Store, rejects: Sequence[Reject]) -> None:
+    """A reject's key is its origin, so keeping it again changes nothing."""
+    if rejects:
+        epoch = max(1, max(reject.arrival for reject in rejects) // 1000)
+        keys = (f"{each.arrival:020}/{each.topic}/{each.partition:05}/{each.offset:020}".encode() for each in rejects)
+        store.put(
+            REJECTS,
+            {key: {COLUMN: msgspec.msgpack.encode(each)} for key, each in zip(keys, rejects, strict=True)},
+            epoch,
+        )
+        latest = [msgspec.structs.replace(reject, record=None) for reject in rejects[-LATEST:]]
+        store.put(META, {LATEST_KEY: {LATEST_COLUMN: msgspec.msgpack.encode(latest)}}, epoch)
+
+
+def all_rejects(store: Store) -> Iterator[Reject]:
+    """Oldest first."""
+    return (reject for _, reject in _scan(store))
+
+
+def latest_rejects(store: Store) -> list[Reject]:
+    """The last few of the last batch that had any, without their records."""
+    row = store.get(META, [LATEST_KEY]).get(LATEST_KEY)
+    return msgspec.msgpack.decode(row[LATEST_COLUMN], type=list[Reject]) if row else []
+
+
+def forget_rejects(store: Store, users: Collection[str], horizon: int) -> None:
+    """Remove the rejects that name a forgotten user, and those that arrived before the retention horizon."""
+    spellings = {json.dumps(user, ensure_ascii=escaped)[1:-1].encode() for user in users for escaped in (True, False)}
+
+    def must_go(reject: Reject) -> bool:
+        named = (quoted or bare for quoted, bare in _USER.findall(reject.record or b""))
+        return reject.arrival <= horizon or not spellings.isdisjoint(named)
+
+    keys = (key for key, reject in _scan(store) if must_go(reject))
+    while some := list(itertools.islice(keys, ROWS_PER_DELETE)):
+        store.delete(REJECTS, some, FAR_FUTURE)
+
+
+def _scan(store: Store) -> Iterator[tuple[bytes, Reject]]:
+    return ((key, msgspec.msgpack.decode(row[COLUMN], type=Reject)) for key, row in store.scan(REJECTS))

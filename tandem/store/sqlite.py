@@ -1,0 +1,125 @@
+"""The store in one SQLite file, for a single machine."""
+
+import contextlib
+import itertools
+import sqlite3
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from tandem.errors import TandemError, UnreachableError
+from tandem.schemas.tables import Table
+from tandem.store.base import Row
+
+KEYS_PER_QUERY = 500
+ROWS_PER_PAGE = 500
+PASSING_FAULTS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_CANTOPEN")
+
+
+class SqliteStore:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self._local = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SqliteStore, (self.file,)
+
+    def create(self, tables: Iterable[Table]) -> None:
+        self.file.parent.mkdir(parents=True, exist_ok=True)
+        with self._connection() as db:
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            db.execute("PRAGMA journal_mode = WAL")
+        with self._transaction() as db:
+            for table in tables:
+                columns = "key BLOB, name BLOB, epoch INTEGER, value BLOB, PRIMARY KEY (key, name)"
+                db.execute(f"CREATE TABLE IF NOT EXISTS {table.name} ({columns})")
+
+    def get(self, table: Table, keys: Collection[bytes], family: str | None = None) -> dict[bytes, Row]:
+        rows: dict[bytes, Row] = {}
+        span = (f"{family}:".encode(), f"{family};".encode()) if family else ()
+        wanted = list(keys)
+        for start in range(0, len(wanted), KEYS_PER_QUERY):
+            some = wanted[start : start + KEYS_PER_QUERY]
+            where = f"key IN ({','.join('?' * len(some))})" + (" AND name >= ? AND name < ?" if family else "")
+            for key, name, value in self._select(
+                f"SELECT key, name, value FROM {table.name} WHERE {where}", *some, *span
+            ):
+                rows.setdefault(key, {})[name] = value
+        return rows
+
+    def scan(
+        self, table: Table, start: bytes = b"", stop: bytes | None = None, *, values: bool = True
+    ) -> Iterator[tuple[bytes, Row]]:
+        # Page by page, so that a slow reader does not hold the write-ahead log open.
+        where, bound = ("key >= ?", ()) if stop is None else ("key >= ? AND key < ?", (stop,))
+        keys = f"SELECT DISTINCT key FROM {table.name} WHERE {where} ORDER BY key LIMIT {ROWS_PER_PAGE}"
+        value = "value" if values else "x''"
+        query = f"SELECT key, name, {value} FROM {table.name} WHERE key IN ({keys}) ORDER BY key"
+        while cells := self._select(query, start, *bound):
+            for key, row in itertools.groupby(cells, itemgetter(0)):
+                yield key, {name: content for _, name, content in row}
+            start = cells[-1][0] + b"\0"
+
+    def put(self, table: Table, rows: Mapping[bytes, Row], epoch: int) -> None:
+        self._write(
+            f"INSERT INTO {table.name} VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET epoch = excluded.epoch, value = excluded.value WHERE excluded.epoch >= epoch",
+            [(key, name, epoch, value) for key, row in rows.items() for name, value in row.items()],
+        )
+
+    def delete(self, table: Table, keys: Collection[bytes], epoch: int) -> None:
+        self._write(f"DELETE FROM {table.name} WHERE key = ? AND epoch <= ?", [(key, epoch) for key in keys])
+
+    def delete_cells(self, table: Table, columns: Mapping[bytes, Collection[bytes]], epoch: int) -> None:
+        cells = [(key, name, epoch) for key, names in columns.items() for name in names]
+        self._write(f"DELETE FROM {table.name} WHERE key = ? AND name = ? AND epoch <= ?", cells)
+
+    def swap(self, table: Table, key: bytes, column: bytes, expected: bytes | None, value: bytes) -> bool:
+        with self._transaction() as db:
+            if expected is None:
+                done = db.execute(f"INSERT OR IGNORE INTO {table.name} VALUES (?, ?, 0, ?)", (key, column, value))
+            else:
+                update = f"UPDATE {table.name} SET value = ? WHERE key = ? AND name = ? AND value = ?"
+                done = db.execute(update, (value, key, column, expected))
+            return done.rowcount == 1
+
+    def reclaim(self) -> None:
+        with self._connection() as db:
+            db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _select(self, query: str, *parameters: bytes) -> list[Any]:
+        if not hasattr(self._local, "db") and not self.file.exists():
+            return []
+        with self._connection() as db:
+            try:
+                return db.execute(query, parameters).fetchall()
+            except sqlite3.OperationalError as error:
+                if "no such table" in str(error):
+                    return []
+                raise
+
+    def _write(self, statement: str, parameters: list[Any]) -> None:
+        if parameters:
+            with self._transaction() as db:
+                db.executemany(statement, parameters)
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._connection() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    @contextlib.contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            if not hasattr(self._local, "db"):
+                db = sqlite3.connect(self.file, timeout=30, isolation_level=None)
+                db.execute("PRAGMA secure_delete = ON")  # a forgotten user must not linger in free pages
+                self._local.db = db
+            yield self._local.db
+        except sqlite3.Error as error:
+            vars(self._local).pop("db", None)
+            passing = getattr(error, "sqlite_errorname", "").startswith(PASSING_FAULTS)
+            raise (UnreachableError if passing else TandemError)(f"The store {self.file} failed: {error}.") from error

@@ -1,0 +1,140 @@
+"""User vectors in the store, several to a row, because a row costs far more than its bytes.
+
+Rows are the leaves of a trie on the low bits of the CRC-32 of the user's id. A leaf that outgrows `LEAF_BYTES` becomes
+a fork with four children, so a row stays small however many users there are, and a crawler ends up alone in one.
+A node's number is its bits of the hash, under a leading 1.
+"""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+import numpy as np
+
+from tandem.errors import DamagedError
+from tandem.model.arrays import Array, starts_of
+from tandem.model.vectors import ENTRY, UserVectors
+from tandem.schemas.tables import USERS
+from tandem.store.base import Row, Store
+from tandem.store.cells import stamp, unstamp
+from tandem.store.keys import row_keys
+
+ROOT_BITS, FORK_BITS, HASH_BITS = 10, 2, 32
+ROOTS = 1 << ROOT_BITS
+LEAF_BYTES = 8192
+USER_BYTES = 24  # besides the entries, roughly
+ROOTS_PER_READ = 8
+COLUMN = b"u:v"
+FORK = b""
+
+_LEAF = msgspec.msgpack.Decoder(tuple[list[str], memoryview, memoryview, memoryview])  # ids, epochs, lengths, entries
+
+
+def user_hashes(ids: Sequence[str]) -> Array:
+    """The same as Spark's `crc32`, which sends events to their users' shards."""
+    return np.fromiter(map(zlib.crc32, map(str.encode, ids)), np.int64, len(ids))
+
+
+class UserTable:
+    def __init__(self, store: Store, generation: str) -> None:
+        self._store = store
+        self._generation = generation
+        self._forks: set[int] = set()  # a fork never becomes a leaf again, so this is never stale
+
+    def read(self, user: str) -> Array:
+        """One user's ratings, newest first."""
+        vectors = self.read_leaves([user])
+        if user not in vectors.ids:
+            return np.zeros(0, ENTRY)
+        return vectors.take(np.array([vectors.ids.index(user)])).ratings().entries
+
+    def read_leaves(self, ids: Sequence[str]) -> UserVectors:
+        """These users, and all who share a row with them."""
+        hashes, bits = user_hashes(ids), ROOT_BITS
+        leaves: list[bytes] = []
+        while len(hashes):
+            nodes = _nodes(hashes, bits)
+            leaves += self._fetch(set(nodes.tolist()))
+            hashes, bits = hashes[self._are_forks(nodes)], bits + FORK_BITS
+        return _decode(leaves)
+
+    def read_roots(self, roots: Iterable[int]) -> UserVectors:
+        """All the users under some roots."""
+        nodes, bits = [ROOTS | root for root in roots], ROOT_BITS
+        leaves: list[bytes] = []
+        while nodes:
+            leaves += self._fetch(nodes)
+            forks = [node - (1 << bits) for node in nodes if node in self._forks]
+            nodes = [fork + (branch << bits) for fork in forks for branch in range(1 << FORK_BITS, 2 << FORK_BITS)]
+            bits += FORK_BITS
+        return _decode(leaves)
+
+    def __iter__(self) -> Iterator[UserVectors]:
+        for first in range(0, ROOTS, ROOTS_PER_READ):
+            yield self.read_roots(range(first, first + ROOTS_PER_READ))
+
+    def write(self, vectors: UserVectors, epoch: int) -> None:
+        """Write whole leaves: all the users that `read_leaves` gave, and any new ones."""
+        leaves, new_forks = self._place(user_hashes(vectors.ids), USER_BYTES + ENTRY.itemsize * np.diff(vectors.starts))
+        order = np.argsort(leaves, kind="stable")
+        vectors = vectors.take(order)
+        nodes, firsts = np.unique(leaves[order], return_index=True)
+        bounds = np.append(firsts, len(order))
+        users, offsets = bounds.tolist(), (vectors.starts[bounds] * ENTRY.itemsize).tolist()
+        epochs, lengths = vectors.epochs.astype("<i8").data, np.diff(vectors.starts).astype("<i4").data
+        entries = vectors.entries.view(np.uint8).data
+        rows: list[Row] = []
+        for leaf in range(len(nodes)):
+            span = slice(users[leaf], users[leaf + 1])
+            fields = vectors.ids[span], epochs[span], lengths[span], entries[offsets[leaf] : offsets[leaf + 1]]
+            rows.append(stamp(COLUMN, epoch, msgspec.msgpack.encode(fields)))
+        self._store.put(USERS, dict(zip(row_keys(self._generation, nodes.tolist()), rows, strict=True)), epoch)
+        # Children before parents: until its fork is written, the old leaf stands, and a replay starts from it.
+        for forks in reversed(new_forks):
+            self._store.put(USERS, dict.fromkeys(row_keys(self._generation, forks), stamp(COLUMN, epoch, FORK)), epoch)
+            self._forks.update(forks)
+
+    def _place(self, hashes: Array, sizes: Array) -> tuple[Array, list[list[int]]]:
+        """Each user's leaf, and level by level the nodes that become forks."""
+        leaves, users = np.zeros(len(hashes), np.int64), np.arange(len(hashes))
+        new_forks = []
+        for bits in range(ROOT_BITS, HASH_BITS + 1, FORK_BITS):
+            leaves[users] = _nodes(hashes[users], bits)
+            nodes, which, members = np.unique(leaves[users], return_inverse=True, return_counts=True)
+            known = self._are_forks(nodes)
+            full = (np.bincount(which, sizes[users], len(nodes)) > LEAF_BYTES) & (members > 1) & (bits < HASH_BITS)
+            new_forks.append(nodes[full & ~known].tolist())
+            users = users[(full | known)[which]]
+            if not len(users):
+                break
+        return leaves, new_forks
+
+    def _fetch(self, nodes: Iterable[int]) -> list[bytes]:
+        """The leaves among `nodes`. The forks among them are remembered."""
+        unknown = [node for node in nodes if node not in self._forks]
+        keys = dict(zip(row_keys(self._generation, unknown), unknown, strict=True))
+        values = {keys[key]: unstamp(row, COLUMN)[1] for key, row in self._store.get(USERS, keys).items()}
+        self._forks.update(node for node, value in values.items() if value == FORK)
+        return [value for value in values.values() if value != FORK]
+
+    def _are_forks(self, nodes: Array) -> Array:
+        return np.fromiter(map(self._forks.__contains__, nodes.tolist()), np.bool_, len(nodes))
+
+
+def _nodes(hashes: Array, bits: int) -> Array:
+    return hashes & ((1 << bits) - 1) | 1 << bits
+
+
+def _decode(leaves: Sequence[bytes]) -> UserVectors:
+    try:
+        fields = [_LEAF.decode(leaf) for leaf in leaves]
+        epochs, lengths, entries = (
+            np.frombuffer(bytearray().join([leaf[at] for leaf in fields]), kind)
+            for at, kind in enumerate(("<i8", "<u4", ENTRY), start=1)
+        )
+        vectors = UserVectors([user for leaf in fields for user in leaf[0]], epochs, starts_of(lengths), entries)
+        if len(vectors.ids) == len(epochs) == len(lengths) and vectors.starts[-1] == len(entries):
+            return vectors
+    except (msgspec.DecodeError, ValueError):
+        pass
+    raise DamagedError("A stored row of users is damaged. Run `tandem rebuild`.")
