@@ -7,6 +7,8 @@ from tandem.schemas.position import Position
 
 NO_CHANNEL = ""
 
+Distances = dict[str, float]  # an article's neighbours
+
 
 class Card(Struct, array_like=True, frozen=True, gc=False):
     """What a list's filters need. Readers keep every article's card in memory."""

@@ -13,6 +13,9 @@ class _Versioned(msgspec.Struct):
 
 def check_format(label: bytes, what: str) -> None:
     """Refuse data whose JSON `label` says that a later Tandem wrote it."""
-    found = msgspec.json.decode(label, type=_Versioned).format
+    check_version(msgspec.json.decode(label, type=_Versioned).format, what)
+
+
+def check_version(found: int, what: str) -> None:
     if found > FORMAT:
         raise TandemError(f"{what} has format version {found}, and this Tandem reads up to {FORMAT}. Upgrade Tandem.")

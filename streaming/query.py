@@ -40,6 +40,8 @@ class Writer(Protocol):
 
     def take_up_settings(self) -> None: ...
 
+    def warm_up(self) -> None: ...
+
     def commit(self, records: Batch, count: int, position: Position) -> int | None: ...
 
     def tend(self) -> bool: ...
@@ -79,6 +81,7 @@ class Query:
         if self._position != self._writer.position and self._writer.position.log:
             self._writer.commit(InProcess(RECORDS.empty_table()), 0, self._position)  # so that a gap is skipped once
         if not drain or extent.lag(self._position):
+            self._writer.warm_up()
             query = self._start()
             try:
                 while not stop.wait(POLL_SECONDS) and not (drain and extent.lag(self._position) == 0):

@@ -57,6 +57,9 @@ class RatingsWriter:
             )
         self._lease.update(generation=generation)
 
+    def warm_up(self) -> None:
+        self._current()
+
     def commit(self, records: Batch, count: int, position: Position) -> int | None:
         """Commit a micro-batch, and return when its oldest record arrived."""
         self._switch_if_ready()

@@ -8,21 +8,25 @@ import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 
-from tandem.engine.session import SparkFailedError, require_shared_store, spark_errors, spark_session
+from tandem.engine.hive import require_metastore
+from tandem.engine.session import SparkFailedError, require_shared_store, spark_errors
 from tandem.errors import TandemError, UnreachableError
 from tandem.logs import KINDS, Kind, open_log
 from tandem.schemas import tables
-from tandem.schemas.events import MAX_RATING_BYTES
+from tandem.schemas.events import MAX_ARTICLE_BYTES, MAX_RATING_BYTES
 from tandem.settings import Settings
 from tandem.store import open_store
-from tandem.store.heads import ratings_head
+from tandem.store.heads import articles_head, ratings_head
 from tandem.store.lease import Lease
+from tandem.streaming.articles import ArticlesWriter
 from tandem.streaming.query import Limits, Query, Writer
 from tandem.streaming.ratings import RatingsWriter
 
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 15.0
+MOST_ARTICLES = 1000  # in a batch, which runs in this process, where the corpus index is
+ARTICLES_TRIGGER = "200 milliseconds"  # so that an idle query leaves the processor to the ratings
 RECOVERED_SECONDS = 60  # a query that ran this long was over its last fault
 
 
@@ -42,7 +46,6 @@ def stream(
         halves = [_Half(settings, kind, job, held) for kind in kinds]
         for half in halves:
             half.prepare()
-        spark_session(settings)
         log.info("Streaming %s%s", " and ".join(kinds), "" if drain else "; Ctrl-C stops between batches")
         with ThreadPoolExecutor(len(halves), "query") as threads:
             for running in [threads.submit(half.run, stop, drain=drain, skip_gap=skip_gap) for half in halves]:
@@ -59,9 +62,15 @@ class _Half:
         store.create(tables.ALL)
         options = settings.stream
         self._new_writer: Callable[[], Writer]
-        ratings = held.enter_context(Lease(ratings_head(store), job, options.lease_seconds))
-        self._new_writer = lambda: RatingsWriter(settings, store, ratings)
-        self._limits = Limits(options.max_events, options.in_process_events, MAX_RATING_BYTES)
+        if kind == "ratings":
+            ratings = held.enter_context(Lease(ratings_head(store), job, options.lease_seconds))
+            self._new_writer = lambda: RatingsWriter(settings, store, ratings)
+            self._limits = Limits(options.max_events, options.in_process_events, MAX_RATING_BYTES)
+        else:
+            articles = held.enter_context(Lease(articles_head(store), job, options.lease_seconds))
+            require_metastore(settings)
+            self._new_writer = lambda: ArticlesWriter(settings, store, articles)
+            self._limits = Limits(min(options.max_events, MOST_ARTICLES), MOST_ARTICLES, MAX_ARTICLE_BYTES, ARTICLES_TRIGGER)
 
     def prepare(self) -> None:
         with spark_errors():

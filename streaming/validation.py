@@ -5,12 +5,17 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from tandem.schemas.events import parse_rating
+from tandem.model.text import words_of
+from tandem.schemas.articles import NO_CHANNEL
+from tandem.schemas.events import parse_article, parse_rating
+from tandem.schemas.hive import ARTICLES
 from tandem.schemas.journal import RATINGS, REJECTED
 from tandem.store.base import Store
 from tandem.store.rejects import Reject, keep_rejects
 
 Parsed = TypeVar("Parsed")
+
+LONGEST_TITLE = 1000  # of those shown; all its words count
 
 
 def validate(
@@ -34,3 +39,24 @@ def validate_ratings(topic: str, store: Store, records: pa.Table) -> pa.Table:
     events = validate(records, parse_rating, (REJECTED, None, None, None, None), topic, store)
     columns = [pa.array([event[at] for event in events], RATINGS.field(at).type) for at in range(len(RATINGS) - 1)]
     return pa.table([*columns, records["arrival"]], schema=RATINGS)
+
+
+def validate_articles(topic: str, store: Store, epoch: int, records: pa.Table) -> pa.Table:
+    events = validate(records, parse_article, None, topic, store)
+    rows = [
+        {
+            "article_id": event.article_id,
+            "channel_id": event.channel_id or NO_CHANNEL,
+            "title": event.title and event.title[:LONGEST_TITLE],
+            "text": event.text,
+            "words": event.words or words_of(f"{event.title or ''}\n{event.text or ''}"),
+            "keywords": event.keywords,
+            "deleted": event.op == "delete",
+            "published": event.timestamp,
+            "epoch": epoch,
+            **stamp,
+        }
+        for event, stamp in zip(events, records.select(["arrival", "offset"]).to_pylist(), strict=True)
+        if event
+    ]
+    return pa.Table.from_pylist(rows, ARTICLES)

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from tandem.cli.console import complain, log, print_json, working
+from tandem.cli.console import complain, log, print_json, print_table, working
 from tandem.cli.options import AsJson, ColumnNames, DayFirst, Encoding
 from tandem.errors import InputError
 from tandem.schemas.heads import RebuildReport
@@ -82,6 +82,28 @@ def rebuild(
         report = reconcile(load_settings(), check=check, from_store=from_store)
     print_json(report) if as_json else print(describe_rebuild(report))
     raise typer.Exit(1 if check and (report.drift.total or report.drift.unpinned_rows) else 0)
+
+
+@app.command(rich_help_panel=PANEL)
+def train(as_json: AsJson = False) -> None:
+    """For each channel: Word2Vec, article vectors, clusters and the full join, as a new model version."""
+    from tandem.batch.train import train as train_all
+
+    with working("Training"):
+        report = train_all(load_settings())
+    channels = {
+        channel: {"articles": model.articles, "words": model.words, "topics": len(model.topics), "recall": round(model.recall, 4)}
+        for channel, model in report.trained.items()
+    }
+    if as_json:
+        print_json({"model_version": report.version, "channels": channels, "skipped": report.skipped})
+    elif report.version is None:
+        print("There are no articles to train on. `tandem publish articles FILE` sends some.")
+    else:
+        rows = ((channel or "(none)", *figures.values()) for channel, figures in channels.items())
+        print_table(f"Model version {report.version}", ("Channel", "Articles", "Words", "Topics", "Recall"), rows)
+    for channel, reason in report.skipped.items():
+        log.warning("Channel %s was not trained: %s", channel or "(none)", reason)
 
 
 def describe_rebuild(report: RebuildReport) -> str:

@@ -39,6 +39,7 @@ DEFAULTS = {
     "spark.sql.streaming.minBatchesToRetain": "10",
     "spark.sql.files.openCostInBytes": str(1 << 20),
     "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.python.daemon.module": "tandem.engine.worker",
     "spark.driver.maxResultSize": "0",
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|jaas",
     "spark.sql.redaction.options.regex": "(?i)url|jaas",

@@ -18,6 +18,7 @@ class Columns:
     names: Mapping[str, str]  # for each field its usual names, best first, in lower case and without punctuation
     required: tuple[str, ...]
     order: tuple[str, ...]  # of a file without a header
+    fixed_order: bool = False  # so a header that is not understood is passed over, as are any further cells
     given: Mapping[str, str] = field(default_factory=dict)
 
     def mapped(self, option: str) -> "Columns":

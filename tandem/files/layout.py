@@ -1,6 +1,7 @@
 """Finding out how a delimited file is laid out: its separator, its header, and any title above that."""
 
 import csv
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,10 +11,13 @@ from tandem.errors import InputError
 from tandem.files.columns import Columns
 from tandem.files.text import LONGEST_LINE
 
+log = logging.getLogger(__name__)
+
 SEPARATORS = ("::", "\t", ";", "|", ",", " ")  # a comma may be a decimal one, so at a tie the others win
 MIXED = ",\t"  # Mahout takes either, even in one line
 SAMPLE_LINES = 200
 TITLE_LINES = 20
+COMMENT = "# "
 
 csv.field_size_limit(LONGEST_LINE)
 
@@ -68,14 +72,15 @@ def find_layout(sample: Sequence[str], columns: Columns, name: str, separators: 
     data = [(number, cells) for number, cells in rows if sum(map(bool, cells)) > 1]
     if not data:
         raise InputError(f"{name} has no columns that a comma, a tab, a semicolon or :: separates.")
-    first = next((cells for _, cells in data if len(cells) >= width), data[0][1])
-    if (
-        columns.given
-        or len(columns.find(first)) > 1
-        or _is_header(first, [cells for _, cells in data if cells is not first])
-    ):
-        raise InputError(f"{name} has {columns.complaint(first)}.")
-    return Layout(separator, data[0][0] - 1, [], {field: place for place, field in enumerate(columns.order)}, width)
+    start, first = next((row for row in data if len(row[1]) >= width), data[0])
+    in_order = {field: place for place, field in enumerate(columns.order)}
+    if columns.given or len(columns.find(first)) > 1 or _is_header(first, [cells for number, cells in data if number > start]):
+        if not columns.fixed_order:
+            raise InputError(f"{name} has {columns.complaint(first)}.")
+        return Layout(separator, start, [], in_order, width)
+    if rows[0][0] < data[0][0]:
+        log.warning("%s: taking the lines before line %d for a title", name, data[0][0])
+    return Layout(separator, data[0][0] - 1, [], in_order, width)
 
 
 def _filled_rows(sample: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
@@ -84,7 +89,7 @@ def _filled_rows(sample: Sequence[str], separator: str) -> list[tuple[int, list[
         for number, cells in split(sample, separator)
         if isinstance(cells, list)
     )
-    return [(number, cells) for number, cells in rows if any(cells)]
+    return [(number, cells) for number, cells in rows if any(cells) and not cells[0].startswith(COMMENT)]
 
 
 def _usual_width(rows: Sequence[tuple[int, list[str]]]) -> int:

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from tandem.errors import InputError
 from tandem.files.columns import Columns
-from tandem.files.layout import SAMPLE_LINES, SEPARATORS, Layout, find_layout, split
-from tandem.files.text import ENCODING_HINT, Source
+from tandem.files.layout import COMMENT, SAMPLE_LINES, SEPARATORS, Layout, find_layout, split
+from tandem.files.text import ENCODING_HINT, Source, is_text
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +23,10 @@ Row = tuple[int, Sequence[Any] | str]  # a line's number, and its fields or what
 class Rows:
     """Can be read more than once. A field that the file lacks is None."""
 
-    def __init__(
-        self, source: Source, columns: Columns, separators: Sequence[str] = SEPARATORS, *, ragged: bool = False
-    ) -> None:
-        """With `ragged`, lines without a header may have any number of cells."""
+    def __init__(self, source: Source, columns: Columns, separators: Sequence[str] = SEPARATORS) -> None:
         self.source = source
         self.layout: Layout | None = None
         self._columns = columns
-        self._ragged = ragged
         self._read: Callable[[], Iterator[Row]] = self._parquet
         if not source.is_parquet():
             filled = next((line.strip() for line in source.lines() if line.strip()), "{")
@@ -57,18 +53,17 @@ class Rows:
         assert self.layout is not None
         separator, skip, header, places, width = self.layout
         needed = 1 + max(places[field] for field in self._columns.required)
-        width = max(width, 1 + max(places.values())) if self._ragged else width
         most = len(header) or max(width, len(places))
         pick = self._picker(places)
         first_name = header[places[self._columns.required[0]]] if header else None
         for number, cells in split(itertools.islice(self.source.lines(), skip, None), separator, skip + 1):
             if isinstance(cells, str):
                 yield number, cells
-            elif not (joined := "".join(cells)).strip(" \t\xa0\x1a"):
+            elif not (joined := "".join(cells)).strip(" \t\xa0\x1a") or joined.startswith(COMMENT):
                 continue
-            elif not joined.isascii() and not _is_text(joined):
+            elif not joined.isascii() and not is_text(joined):
                 yield number, f"it is not {self.source.encoding} text. {ENCODING_HINT}"
-            elif len(cells) > most and any(cells[most:]) and (header or not self._ragged):
+            elif len(cells) > most and any(cells[most:]) and (header or not self._columns.fixed_order):
                 yield number, f"it has {len(cells)} cells, where {most} were expected"
             elif len(cells) < needed:
                 yield number, f"it has {len(cells)} cell, where {needed} are needed"
@@ -127,11 +122,3 @@ def _values(column: pa.Array) -> list[Any]:
     if pa.types.is_float32(column.type):
         column = column.cast(pa.string()).cast(pa.float64())  # 4.1, not 4.099999904632568
     return list(column.to_pylist(maps_as_pydicts="lossy"))
-
-
-def _is_text(cells: str) -> bool:
-    try:
-        cells.encode()
-    except UnicodeError:
-        return False
-    return True

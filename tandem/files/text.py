@@ -60,3 +60,12 @@ class Source:
                 raise InputError(f"{self.name} is not {self.encoding} text. {ENCODING_HINT}.") from None
             except LookupError:
                 raise InputError(f"{self.encoding} is not an encoding.") from None
+
+
+def is_text(line: str) -> bool:
+    """Whether all of what `Source.lines` gave could be decoded."""
+    try:
+        line.encode()
+    except UnicodeError:
+        return False
+    return True

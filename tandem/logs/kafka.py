@@ -10,7 +10,7 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import BrokerResponseError, KafkaError, TopicAlreadyExistsError
 
 from tandem.errors import UnreachableError
 from tandem.logs.base import Extent, Record
@@ -59,7 +59,7 @@ class KafkaLog:
         offsets = {
             TopicPartition(self.name, part): OffsetAndMetadata(at, "", -1) for part, at in position.offsets.items()
         }
-        with self._reaching():
+        with self._reaching(), contextlib.suppress(BrokerResponseError):  # such as a coordinator still loading
             self._admin.alter_group_offsets(self.settings.group, offsets)
 
     def spark_source(self, start: Position, max_events: int) -> tuple[str, dict[str, str]]:

@@ -15,3 +15,8 @@ def compiled(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """For a small piece of a compiled loop, where a call would cost more than the work."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def reordered(function: Function) -> Function:
+    """For a sum of floats whose terms may be taken in any order, which lets it use vector instructions."""
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})(function))

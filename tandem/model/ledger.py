@@ -19,6 +19,7 @@ BORN = 6  # the time of the first rating
 BASE_BYTES, DELTA_BYTES, DELTAS, WAITING_SINCE, RANKED_AT, FOLLOWED_AT = range(7, 13)
 COLUMNS = 13
 
+HALVINGS = 20  # of trend, below the hottest item's, that count in full
 NEVER = np.iinfo(np.int64).max
 
 
@@ -126,8 +127,12 @@ class Ledger:
         return Item(users, total / UNIT, absolute / UNIT, from_square_units(high, low))
 
     def trend(self, power: float = 1.0) -> Array:
-        """Each item's decayed count, as a share of the hottest item's, to a power. Never quite 0."""
+        """Each item's decayed count, as a share of the hottest item's, to a power.
+
+        Far below the top it falls ever more slowly, so that cold items keep their order and never reach 0.
+        """
         hottest = self.heat.max(initial=-np.inf)
         if power == 0 or hottest == -np.inf:
             return np.ones(len(self))
-        return np.asarray(np.exp2(power * np.maximum(self.heat - hottest, -60.0)))
+        halvings = np.minimum(hottest - self.heat, 1e12)
+        return np.asarray(np.exp2(-power * np.minimum(halvings, HALVINGS + np.log2(1 + np.maximum(halvings - HALVINGS, 0)))))

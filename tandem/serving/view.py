@@ -16,9 +16,9 @@ from tandem.model.neighbours import FITTED, similarities
 from tandem.model.ranking import Ranking
 from tandem.model.scoring import Edges, Popularity
 from tandem.model.vectors import ENTRY
-from tandem.schemas.articles import Article, ArticlesHead, Card, ChannelModel
+from tandem.schemas.articles import Article, ArticlesHead, Card, ChannelModel, Distances
 from tandem.schemas.heads import Generation, RatingsHead, Shape
-from tandem.store.articles import ArticleTables, Distances, StoredCards
+from tandem.store.articles import ArticleTables, StoredCards
 from tandem.store.base import Store
 from tandem.store.heads import articles_head, ratings_head
 from tandem.store.items import ItemTable, Lists
@@ -125,7 +125,7 @@ class ArticlesView:
     @functools.cached_property
     def newest_first(self) -> list[str]:
         return [
-            article for article, _ in sorted(list(self.cards.items()), key=lambda each: (-each[1].published, each[0]))
+            article for article, _ in sorted(self.cards.copy().items(), key=lambda each: (-each[1].published, each[0]))
         ]
 
 

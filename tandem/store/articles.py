@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
 
-from tandem.schemas.articles import Article, ArticlesHead, Card, ChannelModel
+from tandem.schemas.articles import Article, ArticlesHead, Card, ChannelModel, Distances
 from tandem.schemas.tables import ARTICLE_SIMILARITY, ARTICLES, META
 from tandem.store.base import Row, Store, after_prefix
 from tandem.store.chain import Chain
@@ -16,7 +16,6 @@ MODELS = b"model/"
 _ARTICLE = msgspec.msgpack.Decoder(Article)
 _CARDS = msgspec.msgpack.Decoder(dict[str, Card])
 
-Distances = dict[str, float]
 
 
 class ArticleTables:

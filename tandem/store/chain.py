@@ -1,13 +1,13 @@
 """A value that readers keep in memory, stored as a base and then a delta for each epoch."""
 
-import itertools
+from collections import defaultdict
 from collections.abc import Callable
 
 import msgspec
 
 from tandem.errors import DamagedError, MovedError
 from tandem.schemas.tables import META
-from tandem.store.base import Store
+from tandem.store.base import Row, Store
 from tandem.store.cells import stamp, unstamp
 
 COLUMN = b"m:v"
@@ -56,20 +56,20 @@ class Chain:
         return len(part)
 
     def _read(self, reached: int, first: int, last: int) -> list[bytes]:
-        """Nothing, unless every link is there."""
-        parts, prefix = [], len(self._key(0))
-        rows = self._store.scan(META, self._key(first), self._key(last + 1))
-        for _, group in itertools.groupby(rows, lambda row: row[0][:prefix]):
+        """Follow the links back from `last`, past any epoch that was never committed. Nothing, if one is missing."""
+        epochs: dict[int, Row] = defaultdict(dict)
+        for key, row in self._store.scan(META, self._key(first), self._key(last + 1)):
+            epoch, name = key.split(b"/")[-2:]
+            epochs[int(epoch)][name] = row[COLUMN]
+        parts = []
+        while last > reached:
             try:
-                epoch, value = unstamp({key[prefix:]: row[COLUMN] for key, row in group}, DELTA if reached else BASE)
-                previous, part = msgspec.msgpack.decode(value, type=tuple[int, bytes])
+                value = unstamp(epochs[last], BASE if last == first and not reached else DELTA)[1]
+                last, part = msgspec.msgpack.decode(value, type=tuple[int, bytes])
             except (DamagedError, msgspec.DecodeError):
                 return []
-            if previous != reached:
-                return []
             parts.append(part)
-            reached = epoch
-        return parts if reached == last else []
+        return parts[::-1] if last == reached else []
 
     def _key(self, epoch: int) -> bytes:
         return b"%b/%016d/" % (self._prefix, epoch)

@@ -1,0 +1,99 @@
+"""Paths as Hadoop's jobs take them: on any of its file systems, a file, a folder of part files or a pattern."""
+
+import glob
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import functions as F
+
+from tandem.engine.batches import PARCELS, OnExecutors, parcel, unpack
+from tandem.engine.folders import Folder, open_folder
+from tandem.engine.session import spark_session
+from tandem.errors import InputError
+from tandem.files.text import Source
+from tandem.settings import Settings
+
+_TEXT = pa.schema([("number", pa.int64()), ("text", pa.string())])
+
+
+class Paths:
+    def __init__(self, settings: Settings, scratch: Path, encoding: str) -> None:
+        self._settings = settings
+        self._scratch = scratch
+        self._encoding = encoding
+
+    def folder(self, path: str) -> Folder:
+        return open_folder(self._settings, self._uri(path))
+
+    def sources(self, path: str) -> list[Source]:
+        """The files to read, in the order of their names. Those of another file system are copied here."""
+        uri = self._uri(path)
+        files = self._local(re.sub("^file:(//)?", "", uri)) if uri.startswith("file:") else self._copied(uri)
+        if not files:
+            raise InputError(f"There is no file to read at {path}.")
+        return [Source(file, name, self._encoding) for name, file in sorted(files.items())]
+
+    def write_parts(self, path: str, pieces: Sequence[object], lines: Callable[[Any], Iterable[str]], parts: int) -> None:
+        """Turn each piece into lines on an executor, and write them in order as `part-r-*` files and `_SUCCESS`."""
+
+        def to_text(parcels: pa.Table) -> pa.Table:
+            texts = ({"number": number, "text": "\n".join(lines(piece))} for number, piece in unpack(parcels))
+            return pa.Table.from_pylist([each for each in texts if each["text"]], _TEXT)
+
+        output = self.folder(path)
+        texts = spread(self._settings, enumerate(pieces)).map(to_text, _TEXT).frame
+        files = texts.repartitionById(parts, (F.col("number") * parts / max(1, len(pieces))).cast("int")).sortWithinPartitions("number")
+        files.select("text").write.text((output / "_parts").uri)
+        written = {int(name.split("-")[1]): name for name in (output / "_parts").names()}
+        for part in range(parts):
+            if part in written:
+                (output / "_parts").move(written[part], output, f"part-r-{part:05}")
+            else:
+                output.write(f"part-r-{part:05}", b"")
+        output.remove("_parts")
+        output.write("_SUCCESS", b"")
+
+    def _uri(self, path: str) -> str:
+        if re.match(r"\w+:/", path):
+            return path.rstrip("/")
+        configured = os.environ.keys() & {"HADOOP_CONF_DIR", "PYSPARK_GATEWAY_PORT"} or "fs.default" in str(self._settings.spark.options)
+        if not configured:
+            return f"file://{Path(path).absolute()}"
+        hadoop_path, system = self._hadoop(path)
+        return str(system.makeQualified(hadoop_path).toString())
+
+    def _hadoop(self, path: str) -> tuple[Any, Any]:
+        spark: Any = spark_session(self._settings)
+        hadoop_path = spark._jvm.org.apache.hadoop.fs.Path(path)
+        return hadoop_path, hadoop_path.getFileSystem(spark._jsc.hadoopConfiguration())
+
+    def _local(self, pattern: str) -> dict[str, Path]:
+        matches = [Path(pattern)] if Path(pattern).exists() else map(Path, glob.glob(pattern))  # noqa: PTH207
+        files = (file for match in matches for file in (_visible(match.iterdir()) if match.is_dir() else [match]))
+        return {str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file): file for file in files}
+
+    def _copied(self, pattern: str) -> dict[str, Path]:
+        path, system = self._hadoop(pattern)
+        copies = {}
+        for match in system.globStatus(path) or ():
+            for status in system.listStatus(match.getPath()):
+                file = status.getPath()
+                if not (match.isDirectory() and file.getName().startswith((".", "_"))):
+                    copy = copies[file.toString()] = Path(tempfile.mkdtemp(dir=self._scratch), "copy")
+                    system.copyToLocalFile(False, file, self._hadoop(f"file://{copy}")[0], True)
+        return copies
+
+
+def spread(settings: Settings, pieces: Iterable[object]) -> OnExecutors:
+    """Python values as parcels, dealt out evenly to the executors."""
+    spark, parcels = spark_session(settings), [PARCELS.empty_table(), *map(parcel, pieces)]
+    return OnExecutors(spark.createDataFrame(pa.concat_tables(parcels)).repartition(spark.sparkContext.defaultParallelism), 0)
+
+
+def _visible(files: Iterable[Path]) -> Iterator[Path]:
+    return (file for file in files if not file.name.startswith((".", "_")))

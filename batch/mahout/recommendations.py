@@ -1,0 +1,50 @@
+"""Scoring users as `recommenditembased` does, with the scorer that `tandem recommend` uses."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tandem.batch.mahout.flags import Flags
+from tandem.batch.mahout.printing import java_float
+from tandem.batch.mahout.similarity import SimilarityMatrix
+from tandem.model.arrays import Array
+from tandem.model.scoring import best_first, in_order, mahout_scores, mahout_seeds
+from tandem.model.vectors import UserVectors
+
+
+@dataclass(frozen=True)
+class Offers:
+    """What the side files allow. None is no limit."""
+
+    users: Array | None
+    items: Array | None
+    never: Mapping[int, Sequence[int]]
+    only: Mapping[int, Sequence[int]] | None
+
+    def wanted(self, users: Array) -> Array:
+        """Which of the users get a list."""
+        listed = self.users if self.only is None else list(self.only)
+        return np.arange(len(users)) if listed is None else np.flatnonzero(np.isin(users, listed))
+
+
+def scored_preferences(history: Array, flags: Flags) -> tuple[Array, Array]:
+    return mahout_seeds(history[~np.isnan(history["rating"])], flags.scored_prefs)
+
+
+def recommendation_lines(
+    matrix: SimilarityMatrix, item_names: Sequence[str], offers: Offers, flags: Flags, users: tuple[Array, UserVectors]
+) -> Iterator[str]:
+    indexes, vectors = users
+    offered = np.full(len(item_names), offers.items is None)
+    offered[[] if offers.items is None else offers.items] = True
+    for at, user in enumerate(indexes.tolist()):
+        history = vectors.of(at)
+        seeds, ratings = scored_preferences(history, flags)
+        items, scores, _ = mahout_scores(seeds, ratings, matrix.edges(seeds), boolean=flags.boolean)
+        allowed = offered[items] & ~np.isin(items, np.append(history["item"], np.array(offers.never.get(user, ()), np.int32)))
+        if offers.only is not None:
+            allowed &= np.isin(items, offers.only[user])
+        if best := list(itertools.islice(in_order(*best_first(items[allowed], scores[allowed])), flags.recommendations)):
+            yield f"{vectors.ids[at]}\t[{','.join(f'{item_names[item]}:{java_float(score)}' for score, item in best)}]"

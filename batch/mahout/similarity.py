@@ -1,0 +1,86 @@
+"""Item similarities for Mahout's jobs: the rebuild's kernel, fed with ratings that are not rounded to units."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tandem.batch.mahout.flags import Flags
+from tandem.engine.batches import parcel, unpack
+from tandem.model.arrays import Array, Shard, owners_of, positions_of, starts_of
+from tandem.model.changes import Changes
+from tandem.model.kernel import pair_rows
+from tandem.model.measures import MEASURES, Item, Measure
+from tandem.model.neighbours import similarities, to_neighbours
+from tandem.model.scoring import Edges
+from tandem.model.selection import best_neighbours
+from tandem.model.statistics import UNIT
+from tandem.model.vectors import UserVectors
+
+
+class SimilarityMatrix(NamedTuple):
+    """Each item's row, in index order."""
+
+    starts: Array
+    others: Array
+    values: Array
+
+    @staticmethod
+    def join(parts: Sequence[Edges], items: int) -> "SimilarityMatrix":
+        rows, others, values = (np.concatenate(column) for column in zip(_NO_EDGES, *parts, strict=True))
+        order = np.argsort(rows, kind="stable")
+        return SimilarityMatrix(starts_of(np.bincount(rows, minlength=items)), others[order], values[order])
+
+    def edges(self, seeds: Array) -> Edges:
+        lengths = self.starts[seeds + 1] - self.starts[seeds]
+        at = positions_of(self.starts[seeds], lengths)
+        return Edges(np.repeat(np.arange(len(seeds)), lengths), self.others[at], self.values[at])
+
+    def pairs(self) -> Edges:
+        """Each pair that is in either item's row, once, with the lower index first, in order."""
+        rows = owners_of(self.starts)
+        keys, first = np.unique(np.minimum(rows, self.others) << 32 | np.maximum(rows, self.others), return_index=True)
+        return Edges(keys >> 32, keys & 0xFFFFFFFF, self.values[first])
+
+
+_NO_EDGES = Edges(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))
+
+
+def windows_of(vectors: UserVectors, history: int) -> UserVectors:
+    """In place of Mahout's random sample: each user's latest preferences."""
+    return vectors.where(np.arange(len(vectors.entries)) - vectors.starts[owners_of(vectors.starts)] < history)
+
+
+@dataclass(frozen=True)
+class SimilarityStep:
+    measure: Measure
+    totals: Item
+    users: int
+    neighbours: int
+    threshold: float
+
+    @staticmethod
+    def of(windows: UserVectors, items: int, flags: Flags) -> "SimilarityStep":
+        rated, ratings = windows.entries["item"], windows.entries["rating"]
+        totals = Item(*(np.bincount(rated, term, items) for term in (np.ones(len(rated)), ratings, np.abs(ratings), ratings**2)))
+        return SimilarityStep(MEASURES[flags.measure], totals, len(windows.ids), min(flags.neighbours, items), flags.threshold)
+
+    def changes(self, windows: UserVectors) -> Changes:
+        weights = windows.entries["rating"] * UNIT if self.measure.statistics > 1 else np.zeros(0, np.int64)
+        return Changes.from_empty(windows.starts, np.ascontiguousarray(windows.entries["item"]), weights)
+
+    def __call__(self, shard: Shard, parcels: pa.Table) -> Iterator[pa.Table]:
+        return map(parcel, self.rows(Changes.join(unpack(parcels)), shard))
+
+    def rows(self, changes: Changes, shard: Shard) -> Iterator[Edges]:
+        measure, items = self.measure, len(self.totals.users)
+        no_boost = np.ones(items)
+        for block in pair_rows(changes, items, measure.statistics, shard):
+            best = best_neighbours(block, measure, self.totals, self.users, no_boost, self.neighbours)
+            rows = best.items[owners_of(best.starts)]
+            own, other = (Item(*(column[each] for column in self.totals)) for each in (rows, best.others))
+            values = similarities(to_neighbours(best, measure.statistics), own, other, measure, self.users)
+            kept = (values > 0) & (values >= self.threshold)
+            yield Edges(rows[kept], best.others[kept], values[kept])

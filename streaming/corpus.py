@@ -1,0 +1,131 @@
+"""One model version's corpus: read from Hive once, then kept in memory and in step."""
+
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import functions as F
+
+from tandem.engine.folders import write_parquet
+from tandem.engine.hive import Warehouse
+from tandem.engine.models import load_encoder, matrix
+from tandem.errors import TandemError
+from tandem.model.arrays import Array
+from tandem.model.channel import Channel
+from tandem.model.embedding import Encoder
+from tandem.model.lsh import LshIndex
+from tandem.schemas.articles import Article, Card, ChannelCounts, Distances, Version
+from tandem.schemas.hive import CORPUS
+from tandem.settings import Settings
+from tandem.store.articles import ArticleTables
+
+_NO_MODEL = Encoder()
+
+
+class _Known(NamedTuple):
+    """An article's last row in the Hive corpus, without its vector."""
+
+    channel_id: str
+    radius: float | None  # None without a vector
+    deleted: bool
+    published: int
+    arrival: int
+    offset: int
+
+
+class Corpus:
+    """After a failure it is ahead of what is stored, and must be thrown away."""
+
+    def __init__(self, settings: Settings, warehouse: Warehouse, tables: ArticleTables, version: Version, epoch: int) -> None:
+        self.version = version
+        self._tables = tables
+        self._folder = warehouse.corpus_folder(version.number)
+        rows = warehouse.corpus(version.number, epoch).withColumn("vector", F.col("vector").cast("array<float>")).toArrow()
+        known = map(_Known, *(rows[name].to_pylist() for name in _Known._fields))
+        self._known = dict(zip(rows["article_id"].to_pylist(), known, strict=True))
+        self._encoders: dict[str, Encoder] = {}
+        self._channels: dict[str, Channel] = {}
+        for name in version.channels:
+            if (model := tables.read_model(version.number, name)) is None:
+                raise TandemError(f"The store lacks the model of channel {name}. Run `tandem train`.")
+            members = rows.filter((pc.field("channel_id") == name) & pc.field("vector").is_valid()).sort_by("article_id")
+            centre = np.frombuffer(model.centre, "<f4")
+            index = LshIndex(matrix(members["vector"], len(centre)), centre, version.seed)
+            self._channels[name] = Channel(members["article_id"].to_pylist(), index, members["radius"].to_numpy(), model.candidates, version)
+            self._encoders[name] = load_encoder(settings, model.word2vec, model.folder)
+        self._states = Counter(map(self._state, self._known.values()))
+
+    @property
+    def counts(self) -> ChannelCounts:
+        return ChannelCounts(**{state: self._states[state] for state in ChannelCounts.__struct_fields__})
+
+    def cards(self) -> dict[str, Card]:
+        return {article: _card(known) for article, known in self._known.items()}
+
+    def apply(self, events: pa.Table, file: str, epoch: int) -> dict[str, Card]:
+        """Embed the events that are news, and write all that they affect. Returns the changed cards.
+
+        What is written is whole lists, worked out from the corpus alone, so a replay needs no record of the first try.
+        """
+        news = self._winners(events)
+        articles: dict[str, Article | None] = {}
+        moves: dict[str, dict[str, Array | None]] = defaultdict(dict)
+        for article, event in news.items():
+            if (old := self._known.get(article)) and old.radius is not None:
+                moves[old.channel_id][article] = None
+            articles[article], vector = (None, None) if event["deleted"] else self._embed(event)
+            if vector is not None:
+                moves[event["channel_id"]][article] = vector
+
+        lists: dict[str, Distances] = {article: {} for article in news if self.version.number}
+        rows = {article: _Known(**{name: event.get(name) for name in _Known._fields}) for article, event in news.items()}
+        for channel, changes in moves.items():
+            for article, (listed, radius) in self._channels[channel].update(changes).items():
+                lists[article] = listed
+                known = rows.get(article) or self._known[article]
+                if known.radius is None or radius > known.radius:  # a stored radius only has to be large enough
+                    rows[article] = known._replace(radius=radius)
+
+        self._tables.write(articles, epoch)
+        self._tables.write_similar(lists | {article: {} for article, each in articles.items() if each is None}, epoch)
+        self._append(rows, file, epoch)
+        return {article: _card(rows[article]) for article in news}
+
+    def _winners(self, events: pa.Table) -> dict[str, dict[str, Any]]:
+        in_order = events.drop_columns("text").sort_by([("arrival", "ascending"), ("offset", "ascending")])
+        last = {event["article_id"]: event for event in in_order.to_pylist(maps_as_pydicts="lossy")}
+        return {
+            article: event
+            for article, event in last.items()
+            if not (known := self._known.get(article)) or (event["arrival"], event["offset"]) > (known.arrival, known.offset)
+        }
+
+    def _embed(self, event: dict[str, Any]) -> tuple[Article, Array | None]:
+        encoder = self._encoders.get(event["channel_id"], _NO_MODEL)
+        keywords = encoder.keywords(event["words"], event["keywords"], self.version.keywords)
+        if (vector := encoder.vector(keywords)) is None:
+            return Article(event["channel_id"], event["title"], keywords), None
+        topic = int(encoder.topics(vector[None])[0])
+        return Article(event["channel_id"], event["title"], keywords, vector.tobytes(), self.version.number, topic), vector
+
+    def _append(self, rows: dict[str, _Known], file: str, epoch: int) -> None:
+        table = [
+            {"article_id": article, "epoch": epoch, **known._asdict()}
+            | {"vector": None if known.radius is None else self._channels[known.channel_id].vector(article).tolist()}
+            for article, known in rows.items()
+        ]
+        write_parquet(self._folder, file, pa.Table.from_pylist(table, CORPUS))
+        self._states.subtract(self._state(self._known[article]) for article in rows if article in self._known)
+        self._states.update(map(self._state, rows.values()))
+        self._known.update(rows)
+
+    def _state(self, known: _Known) -> str:
+        if known.deleted or known.radius is not None:
+            return "deleted" if known.deleted else "embedded"
+        return "no_known_keyword" if known.channel_id in self._channels else "no_model"
+
+
+def _card(known: _Known) -> Card:
+    return Card(known.channel_id, known.published, known.deleted)
