@@ -36,7 +36,7 @@ from tandem.streaming.supervisor import stream
 
 log = logging.getLogger(__name__)
 
-CHANNELS_AT_ONCE = 4
+CHANNELS_AT_ONCE = 4  # the driver holds their vectors
 
 
 class TrainReport(NamedTuple):
@@ -128,7 +128,7 @@ class _Training:
                 trained[channel] = model
                 log.info("Channel %s: %s articles embedded", channel if channel != NO_CHANNEL else "(none)", f"{model.articles:,}")
 
-        with ThreadPoolExecutor(CHANNELS_AT_ONCE) as threads:  # Word2Vec keeps only one core busy
+        with ThreadPoolExecutor(min(CHANNELS_AT_ONCE, articles.sparkSession.sparkContext.defaultParallelism)) as threads:  # Word2Vec keeps only one core busy
             list(threads.map(one, sorted({*sizes, *old}, key=lambda channel: -sizes.get(channel, 0))))
         return dict(sorted(trained.items())), dict(sorted(skipped.items()))
 

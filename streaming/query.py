@@ -99,6 +99,7 @@ class Query:
         for name in self._checkpoints.names():
             self._checkpoints.remove(name)
         spark = spark_session(self._settings)
+        spark.sparkContext.setLocalProperty("spark.scheduler.pool", self._kind)  # not behind a nightly job's tasks
         source, options = self._source.spark_source(self._position, self._limits.max_events)
         if source == InboxSource.name():
             spark.dataSource.register(InboxSource)

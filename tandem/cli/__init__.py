@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from tandem.cli import jobs, mahout, reading, services
+from tandem.cli import accuracy, demo, jobs, mahout, reading, running, services
 from tandem.cli.console import complain, set_up_logging
 from tandem.errors import TandemError
 
@@ -24,9 +24,9 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (jobs.app, reading.app, mahout.app):
+for commands in (demo.app, running.app, jobs.app, reading.app, accuracy.app, mahout.app):
     app.add_typer(commands)
-app.add_typer(services.app, name="services")
+app.add_typer(services.app, name="services", rich_help_panel="Start")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,10 +1,6 @@
 """The commands that change things."""
 
 import contextlib
-import os
-import signal
-import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -52,19 +48,6 @@ def publish(
         )
     print(f"Published {sent:,} {kind}." + f" Refused {refusals.count:,} lines." * bool(refusals.count))
     raise typer.Exit(1 if refusals.count else 0)
-
-
-@app.command(rich_help_panel=PANEL)
-def stream(
-    drain: Annotated[bool, typer.Option("--drain", help="Stop once caught up.")] = False,
-    skip_gap: Annotated[bool, typer.Option("--skip-gap", help="Go on although Kafka has lost unread events.")] = False,
-) -> None:
-    """Run the ratings query and the articles query. Ctrl-C and SIGTERM stop them between batches."""
-    settings = load_settings()
-    with stop_on_signals() as stop:
-        from tandem.batch.pipeline import stream as run_queries
-
-        run_queries(settings, stop, drain=drain, skip_gap=skip_gap)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -124,22 +107,3 @@ def describe_rebuild(report: RebuildReport) -> str:
     if drift.skipped_users:
         lines.append(f"{drift.skipped_users:,} users were written after the cut, and not compared.")
     return "\n".join(lines)
-
-
-@contextlib.contextmanager
-def stop_on_signals() -> Iterator[threading.Event]:
-    """The first signal asks for a clean stop. A second ends the process at once, which is as safe as any crash."""
-    stop = threading.Event()
-
-    def on_signal(number: int, _: object) -> None:
-        if stop.is_set():
-            os._exit(128 + number)
-        log.info("Stopping after the current batch")
-        stop.set()
-
-    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 LOG_BYTES = 20 << 20
 DEFAULTS = {
     "spark.app.name": "tandem",
+    "spark.scheduler.mode": "FAIR",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.ui.retainedJobs": "50",

@@ -49,7 +49,7 @@ class LocalServices:
     """The servers whose settings, data and logs are in `folder`. They keep their ports from one start to the next."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
+        self.folder = folder.resolve()
 
     def up(self) -> dict[str, str]:
         """Start what is not running, wait until all of it answers, and return the variables that point at it."""

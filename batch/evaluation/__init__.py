@@ -1,0 +1,1 @@
+"""Offline accuracy, measured through the same model code that serves."""

@@ -1,0 +1,81 @@
+"""The commands that run until they are stopped."""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from tandem.cli.console import log
+from tandem.settings import Settings, load_settings
+
+app = typer.Typer()
+
+PANEL = "Run"
+
+Host = Annotated[str | None, typer.Option(help="In place of the setting api.host.")]
+Port = Annotated[int | None, typer.Option(min=0, max=65535, help="In place of the setting api.port.")]
+SkipGap = Annotated[bool, typer.Option("--skip-gap", help="Go on although Kafka has lost unread events.")]
+
+
+@app.command(rich_help_panel=PANEL)
+def stream(drain: Annotated[bool, typer.Option("--drain", help="Stop once caught up.")] = False, skip_gap: SkipGap = False) -> None:
+    """Run the ratings query and the articles query. Ctrl-C and SIGTERM stop them between batches."""
+    settings, stop = load_settings(), threading.Event()
+    with _stopping_on_signals(stop):
+        from tandem.batch import pipeline
+
+        pipeline.stream(settings, stop, drain=drain, skip_gap=skip_gap)
+
+
+@app.command(rich_help_panel=PANEL)
+def serve(host: Host = None, port: Port = None) -> None:
+    """The HTTP API and the dashboard."""
+    settings, stop = _listening(host, port), threading.Event()
+    with _stopping_on_signals(stop):
+        from tandem.serving.server import serving
+
+        with serving(settings):
+            stop.wait()
+
+
+@app.command(rich_help_panel=PANEL)
+def run(host: Host = None, port: Port = None, skip_gap: SkipGap = False) -> None:
+    """Both queries, the nightly rebuild and training, and the API, in one process."""
+    run_until_stopped(_listening(host, port), threading.Event(), skip_gap=skip_gap)
+
+
+def run_until_stopped(settings: Settings, stop: threading.Event, *, skip_gap: bool = False) -> None:
+    with _stopping_on_signals(stop):
+        from tandem.batch import pipeline
+
+        if pipeline.run(settings, stop, skip_gap=skip_gap):
+            log.info("Abandoning the scheduled job; the next one tidies up")
+            os._exit(0)
+
+
+def _listening(host: str | None, port: int | None) -> Settings:
+    settings = load_settings()
+    return replace(settings, api=replace(settings.api, host=host or settings.api.host, port=settings.api.port if port is None else port))
+
+
+@contextlib.contextmanager
+def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+    """The first signal asks for a clean stop. A second ends the process at once, which is as safe as any crash."""
+
+    def on_signal(number: int, _: object) -> None:
+        if stop.is_set():
+            os._exit(128 + number)
+        log.info("Stopping")
+        stop.set()
+
+    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

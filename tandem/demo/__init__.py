@@ -1,0 +1,1 @@
+"""A generated news site, to see Tandem work without any service."""

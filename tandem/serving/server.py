@@ -1,0 +1,41 @@
+"""The API and the dashboard, listening."""
+
+import contextlib
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+
+import uvicorn
+
+from tandem.errors import InputError, TandemError
+from tandem.logs import KINDS, open_log
+from tandem.serving.api import create_app
+from tandem.serving.guards import is_loopback
+from tandem.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def serving(settings: Settings) -> Iterator[str]:
+    """Serve on a thread until the block ends. Yields the address."""
+    host = settings.api.host
+    if not is_loopback(host) and not settings.api.key:
+        raise InputError(f"Listening on {host} needs an API key. Set TANDEM_API__KEY.")
+    with contextlib.ExitStack() as stack:
+        try:
+            listener = stack.enter_context(socket.create_server((host, settings.api.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET))
+        except OSError as error:
+            raise TandemError(f"Cannot listen on {host}:{settings.api.port}: {error.strerror.partition(' (')[0] if error.strerror else error}.") from None
+        logs = {kind: stack.enter_context(contextlib.closing(open_log(settings, kind))) for kind in KINDS}
+        server = uvicorn.Server(uvicorn.Config(create_app(settings, logs), log_level="warning", access_log=False, timeout_graceful_shutdown=5))
+        thread = threading.Thread(target=server.run, args=([listener],), name="api")
+        thread.start()
+        try:
+            address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+            log.info("The dashboard and the API are at %s", address)
+            yield address
+        finally:
+            server.should_exit = True
+            thread.join()
