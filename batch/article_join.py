@@ -21,7 +21,9 @@ def join_articles(spark: SparkSession, ids: pa.Array, index: LshIndex, candidate
     return rows.mapInArrow(functools.partial(_search, ids, index, candidates, version), LISTS)
 
 
-def _search(ids: pa.Array, index: LshIndex, candidates: int, version: Version, pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _search(
+    ids: pa.Array, index: LshIndex, candidates: int, version: Version, pieces: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
     for piece in pieces:
         for rows in np.split(piece["id"].to_numpy(), range(ROWS_PER_PIECE, len(piece), ROWS_PER_PIECE)):
             nearest = index.search(rows, version.neighbours, candidates)

@@ -45,7 +45,9 @@ class Nightly(threading.Thread):
                 try:
                     log.info("The scheduled %s is done: %s", job, JOBS[job](self._settings))
                 except Exception as error:
-                    log.error("The scheduled %s failed: %s", job, error, exc_info=not isinstance(error, TandemError | OSError))
+                    log.error(
+                        "The scheduled %s failed: %s", job, error, exc_info=not isinstance(error, TandemError | OSError)
+                    )
                 self._due[job] = self._next(job)
 
     def _next(self, job: str) -> datetime:
@@ -53,5 +55,5 @@ class Nightly(threading.Thread):
         try:
             due: datetime = croniter(line, datetime.now(tz.tzlocal())).get_next(datetime)
         except CroniterError:
-            raise InputError(f"Setting schedule.{job} is not a cron line such as \"0 3 * * *\": {line!r}.") from None
+            raise InputError(f'Setting schedule.{job} is not a cron line such as "0 3 * * *": {line!r}.') from None
         return due

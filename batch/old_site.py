@@ -28,7 +28,10 @@ def old_articles(spark: SparkSession, database: str) -> DataFrame | None:
         (hive.OLD_KEYWORDS_TABLE, "article_id", "keywords", F.col("keywords").cast("map<string,double>")),
         (hive.OLD_VECTORS_TABLE, "article_id", "old_vector", F.col("vector").cast("array<double>")),
     ]
-    rows = spark.createDataFrame([], "article_id string, channel_id string, words array<string>, keywords map<string,double>, old_vector array<double>")
+    rows = spark.createDataFrame(
+        [],
+        "article_id string, channel_id string, words array<string>, keywords map<string,double>, old_vector array<double>",
+    )
     for table, key, name, column in columns:
         if spark.catalog.tableExists(f"`{database}`.{table}"):
             spark.catalog.refreshTable(f"`{database}`.{table}")
@@ -48,5 +51,10 @@ def old_articles(spark: SparkSession, database: str) -> DataFrame | None:
             F.map_from_entries(F.max(F.map_entries("keywords"))).alias("keywords"),
             F.max("old_vector").alias("old_vector"),
         )
-        .withColumns({"deleted": F.lit(False), **{name: F.lit(0).cast("long") for name in ("published", "arrival", "offset", "epoch")}})
+        .withColumns(
+            {
+                "deleted": F.lit(False),
+                **{name: F.lit(0).cast("long") for name in ("published", "arrival", "offset", "epoch")},
+            }
+        )
     )

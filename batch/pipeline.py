@@ -14,7 +14,9 @@ from tandem.streaming import supervisor
 log = logging.getLogger(__name__)
 
 
-def stream(settings: Settings, stop: threading.Event, *, drain: bool = False, skip_gap: bool = False, job: str = "stream") -> None:
+def stream(
+    settings: Settings, stop: threading.Event, *, drain: bool = False, skip_gap: bool = False, job: str = "stream"
+) -> None:
     if needs_adoption(settings):
         log.info("Taking over the old script's models and articles, once")
         train(settings, adopt=True)

@@ -78,7 +78,9 @@ class _Training:
         previous = self._switched().version  # a training that was killed may have left one ready
         warehouse, options = Warehouse(self._settings), self._settings.articles
         cut = max(map(entry_epoch, warehouse.articles.names()), default=0)
-        version = Version(next_epoch(previous.number), cut, options.neighbours, options.max_distance, options.keywords, options.seed)
+        version = Version(
+            next_epoch(previous.number), cut, options.neighbours, options.max_distance, options.keywords, options.seed
+        )
         work = warehouse.work_folder(version.number)
 
         events = latest(warehouse.article_events().where(F.col("epoch") <= cut), "arrival", "offset")
@@ -102,12 +104,19 @@ class _Training:
         articles = events.drop("text").withColumn("old_vector", F.lit(None).cast("array<double>"))
         if (old := old_articles(warehouse.spark, self._settings.hive.legacy_database)) is not None:
             old = old.join(events, "article_id", "left_anti")
-            articles = articles.unionByName(old if keep_old_vectors else old.drop("old_vector"), allowMissingColumns=True)
+            articles = articles.unionByName(
+                old if keep_old_vectors else old.drop("old_vector"), allowMissingColumns=True
+            )
         articles.sortWithinPartitions("channel_id").write.parquet(target.uri)
         return warehouse.spark.read.schema(articles.schema).parquet(target.uri)
 
     def _train_channels(
-        self, version: Version, articles: DataFrame, sizes: Mapping[str, int], output: Folder, adopted: Mapping[str, Folder] | None
+        self,
+        version: Version,
+        articles: DataFrame,
+        sizes: Mapping[str, int],
+        output: Folder,
+        adopted: Mapping[str, Folder] | None,
     ) -> tuple[dict[str, ChannelModel], dict[str, str]]:
         fewest, old = self._settings.articles.min_articles, old_models(self._settings)
         trained, skipped = {}, {}
@@ -120,26 +129,38 @@ class _Training:
                 if adopted is None and size < fewest:
                     raise NotTrainedError(f"it has {size} article{'s' * (size != 1)}, and needs {fewest}")
                 members = articles.where((F.col("channel_id") == channel) & ~F.col("deleted"))
-                model = train_channel(self._settings, version, channel, members, output, adopted[channel] if adopted else None)
+                model = train_channel(
+                    self._settings, version, channel, members, output, adopted[channel] if adopted else None
+                )
             except NotTrainedError as reason:
                 skipped[channel] = str(reason)
             else:
                 self._tables.write_model(version.number, channel, model)
                 trained[channel] = model
-                log.info("Channel %s: %s articles embedded", channel if channel != NO_CHANNEL else "(none)", f"{model.articles:,}")
+                log.info(
+                    "Channel %s: %s articles embedded",
+                    channel if channel != NO_CHANNEL else "(none)",
+                    f"{model.articles:,}",
+                )
 
-        with ThreadPoolExecutor(min(CHANNELS_AT_ONCE, articles.sparkSession.sparkContext.defaultParallelism)) as threads:  # Word2Vec keeps only one core busy
+        with ThreadPoolExecutor(
+            min(CHANNELS_AT_ONCE, articles.sparkSession.sparkContext.defaultParallelism)
+        ) as threads:  # Word2Vec keeps only one core busy
             list(threads.map(one, sorted({*sizes, *old}, key=lambda channel: -sizes.get(channel, 0))))
         return dict(sorted(trained.items())), dict(sorted(skipped.items()))
 
     def _stage(self, warehouse: Warehouse, version: Version, articles: DataFrame, work: Folder) -> None:
         """Write the version's Hive corpus, and beside it all that the lease holder will put in the store."""
         spark, channels = warehouse.spark, work / "channels"
-        described = embed(articles.where(~F.col("channel_id").isin(version.channels) & ~F.col("deleted")), Encoder(), version.keywords)
+        described = embed(
+            articles.where(~F.col("channel_id").isin(version.channels) & ~F.col("deleted")), Encoder(), version.keywords
+        )
         empty = spark.createDataFrame([], f"topic int, {LISTS}")
         described = described.unionByName(empty, allowMissingColumns=True)
         if version.channels:
-            described = described.unionByName(spark.read.parquet(*((channels / file_name(each)).uri for each in version.channels)))
+            described = described.unionByName(
+                spark.read.parquet(*((channels / file_name(each)).uri for each in version.channels))
+            )
         staged = articles.drop("words", "keywords", "old_vector").join(described, "article_id", "left")
         staged.write.parquet((work / STAGED).uri)
         corpus = spark.read.parquet((work / STAGED).uri).withColumn("epoch", F.lit(0)).to(from_arrow_schema(CORPUS))

@@ -25,7 +25,9 @@ SMALLEST_DIVISIBLE_CLUSTER = 50
 CLUSTER_ITERATIONS = 10
 KEYWORDS_PER_TOPIC = 8
 ROWS_PER_PIECE = 1000
-EMBEDDED = pa.schema([("article_id", pa.string()), ("keywords", pa.map_(pa.string(), pa.float64())), ("vector", pa.list_(pa.float32()))])
+EMBEDDED = pa.schema(
+    [("article_id", pa.string()), ("keywords", pa.map_(pa.string(), pa.float64())), ("vector", pa.list_(pa.float32()))]
+)
 
 
 class NotTrainedError(Exception):
@@ -46,7 +48,9 @@ def train_channel(
     word2vec, beside = old_model or home / "word2vec" / f"{name}.model", home / "word2vec" / f"{name}.statistics"
 
     # An article that came with keywords alone still teaches which words go together.
-    sentences = articles.select("article_id", F.when(F.size("words") > 0, F.col("words")).otherwise(F.map_keys("keywords")).alias("words"))
+    sentences = articles.select(
+        "article_id", F.when(F.size("words") > 0, F.col("words")).otherwise(F.map_keys("keywords")).alias("words")
+    )
     sentences = sentences.where(F.size("words") > 0)
     repeated_words = _save_frequencies(sentences, beside, settings.articles.min_count)
     if old_model is None:
@@ -57,12 +61,18 @@ def train_channel(
 
     embedded = embed(articles, encoder, version.keywords).persist()
     try:
-        members = embedded.where(F.col("vector").isNotNull()).select("article_id", "vector").toArrow().sort_by("article_id")
+        members = (
+            embedded.where(F.col("vector").isNotNull()).select("article_id", "vector").toArrow().sort_by("article_id")
+        )
         vectors, ids = matrix(members["vector"], encoder.vectors.shape[1]), members["article_id"].combine_chunks()
         if not len(ids) and old_model is None:
             raise NotTrainedError("no article has a keyword that the model knows")
         centre = vectors.sum(axis=0, dtype=np.float64).astype(np.float32) / max(1, len(ids))
-        encoder.centres = _fit_clusters(settings, embedded, home / "bisecting_kmeans" / f"{name}.model") if len(ids) > 1 else centre[None]
+        encoder.centres = (
+            _fit_clusters(settings, embedded, home / "bisecting_kmeans" / f"{name}.model")
+            if len(ids) > 1
+            else centre[None]
+        )
         write_parquet(beside, CENTRES, pa.table({"vector": list(encoder.centres)}))
 
         index = LshIndex(vectors, centre, version.seed)
@@ -70,8 +80,19 @@ def train_channel(
         spark = articles.sparkSession
         topics = spark.createDataFrame(pa.table({"article_id": ids, "topic": encoder.topics(vectors).astype(np.int32)}))
         described = embedded.join(topics, "article_id", "left")
-        described.join(join_articles(spark, ids, index, candidates, version), "article_id", "left").write.parquet((output / name).uri)
-        return ChannelModel(word2vec.uri, beside.uri, len(ids), len(encoder.vectors), candidates, recall, centre.tobytes(), _describe_topics(described))
+        described.join(join_articles(spark, ids, index, candidates, version), "article_id", "left").write.parquet(
+            (output / name).uri
+        )
+        return ChannelModel(
+            word2vec.uri,
+            beside.uri,
+            len(ids),
+            len(encoder.vectors),
+            candidates,
+            recall,
+            centre.tobytes(),
+            _describe_topics(described),
+        )
     finally:
         embedded.unpersist()
 
@@ -79,10 +100,17 @@ def train_channel(
 def _save_frequencies(sentences: DataFrame, folder: Folder, min_count: int) -> bool:
     """Tells whether any word is frequent enough for Word2Vec."""
     uses = sentences.select(F.explode("words").alias("word")).groupBy("word").count()
-    counts = sentences.select(F.explode(F.array_distinct("words")).alias("word")).groupBy("word").agg(F.count("*").alias("articles"))
+    counts = (
+        sentences.select(F.explode(F.array_distinct("words")).alias("word"))
+        .groupBy("word")
+        .agg(F.count("*").alias("articles"))
+    )
     table = counts.toArrow().sort_by("word")
     write_parquet(folder, FREQUENCIES, table.replace_schema_metadata({ARTICLES: str(sentences.count())}))
-    return max(table["articles"].to_pylist(), default=0) >= min_count or not uses.where(F.col("count") >= min_count).isEmpty()
+    return (
+        max(table["articles"].to_pylist(), default=0) >= min_count
+        or not uses.where(F.col("count") >= min_count).isEmpty()
+    )
 
 
 def _in_seeded_order(rows: DataFrame, seed: int) -> DataFrame:
@@ -92,13 +120,24 @@ def _in_seeded_order(rows: DataFrame, seed: int) -> DataFrame:
 
 def _fit_word2vec(settings: Settings, sentences: DataFrame, target: Folder) -> None:
     options = settings.articles
-    trainer = Word2Vec(inputCol="words", vectorSize=options.vector_size, minCount=options.min_count, maxIter=options.iterations, seed=options.seed)
+    trainer = Word2Vec(
+        inputCol="words",
+        vectorSize=options.vector_size,
+        minCount=options.min_count,
+        maxIter=options.iterations,
+        seed=options.seed,
+    )
     trainer.fit(_in_seeded_order(sentences, options.seed)).save(target.uri)
 
 
 def _fit_clusters(settings: Settings, embedded: DataFrame, target: Folder) -> Array:
     options = settings.articles
-    trainer = BisectingKMeans(k=options.topics, minDivisibleClusterSize=SMALLEST_DIVISIBLE_CLUSTER, maxIter=CLUSTER_ITERATIONS, seed=options.seed)
+    trainer = BisectingKMeans(
+        k=options.topics,
+        minDivisibleClusterSize=SMALLEST_DIVISIBLE_CLUSTER,
+        maxIter=CLUSTER_ITERATIONS,
+        seed=options.seed,
+    )
     points = _in_seeded_order(embedded.where(F.col("vector").isNotNull()), options.seed)
     model = trainer.fit(points.select(array_to_vector(F.col("vector").cast("array<double>")).alias("features")))
     model.save(target.uri)
@@ -107,7 +146,11 @@ def _fit_clusters(settings: Settings, embedded: DataFrame, target: Folder) -> Ar
 
 def _describe_topics(articles: DataFrame) -> list[Topic]:
     articles = articles.where(F.col("topic").isNotNull())
-    weights = articles.select("topic", F.explode("keywords")).groupBy("topic", "key").agg(F.round(F.sum("value"), 9).alias("weight"))
+    weights = (
+        articles.select("topic", F.explode("keywords"))
+        .groupBy("topic", "key")
+        .agg(F.round(F.sum("value"), 9).alias("weight"))
+    )
     place = F.row_number().over(Window.partitionBy("topic").orderBy(F.desc("weight"), "key"))
     top = weights.withColumn("place", place).where(F.col("place") <= KEYWORDS_PER_TOPIC).collect()
     top.sort(key=lambda row: row.place)

@@ -8,7 +8,11 @@ from pathlib import Path
 
 from benchmarks.harness import DATA, services
 
-NAMES = sorted(file.stem for file in Path(__file__).parent.glob("*.py") if "\ndef main(" in file.read_text() and file.stem[0] != "_")
+NAMES = sorted(
+    file.stem
+    for file in Path(__file__).parent.glob("*.py")
+    if "\ndef main(" in file.read_text() and file.stem[0] != "_"
+)
 
 
 def run(names):
@@ -16,7 +20,10 @@ def run(names):
         raise SystemExit(f"There is no benchmark {min(unknown)}. There are: {', '.join(NAMES)}.")
     if not DATA.exists():
         raise SystemExit("Set DATASETS to the folder of data sets that docs/performance.md describes.")
-    return max(subprocess.run([sys.executable, "-c", f"from benchmarks.{name} import main; main()"]).returncode for name in names)
+    return max(
+        subprocess.run([sys.executable, "-c", f"from benchmarks.{name} import main; main()"]).returncode
+        for name in names
+    )
 
 
 if __name__ == "__main__":

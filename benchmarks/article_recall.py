@@ -15,7 +15,14 @@ TOP = 20
 
 def main():
     rows = [_run("BBC", "bbc-news"), _run("Sogou", "sogou-news")]
-    header = ["Set", "Articles", "Training", "Recall@20, trained articles", "Recall@20, streamed articles", "Largest error of a vector"]
+    header = [
+        "Set",
+        "Articles",
+        "Training",
+        "Recall@20, trained articles",
+        "Recall@20, streamed articles",
+        "Largest error of a vector",
+    ]
     report("article_recall", header, rows)
 
 
@@ -50,4 +57,7 @@ def _by_formula(tables, channel, articles):
     model = tables.read_model(next(iter(articles)).version, channel)
     saved = pq.read_table(model.word2vec.removeprefix("file://") + "/data").to_pydict()
     words = dict(zip(saved["word"], np.array(saved["vector"]), strict=True))
-    return [np.mean([weight * words[word] for word, weight in each.keywords.items() if word in words], axis=0) for each in articles]
+    return [
+        np.mean([weight * words[word] for word, weight in each.keywords.items() if word in words], axis=0)
+        for each in articles
+    ]

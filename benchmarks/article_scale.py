@@ -50,13 +50,29 @@ def _latency(site, probes, model, training):
     with site.running("stream"), contextlib.closing(open_log(site.settings, "articles")) as topic:
         for probe in probes:
             began = time.monotonic()
-            topic.append([(probe["id"].encode(), json.dumps({"article_id": probe["id"], "channel_id": "all", "text": probe["text"]}).encode())])
+            topic.append(
+                [
+                    (
+                        probe["id"].encode(),
+                        json.dumps({"article_id": probe["id"], "channel_id": "all", "text": probe["text"]}).encode(),
+                    )
+                ]
+            )
             wait_for(lambda probe=probe: tables.read_similar([probe["id"]]), pause=0.02)
             waits.append(time.monotonic() - began)
             time.sleep(random.random() / 2)
     waits = waits[1:]  # the first waited for the stream to start
     row = [f"{model.articles:,}", f"{training.seconds:.0f} s", f"{np.median(waits):.2f} s", f"{max(waits):.2f} s"]
-    report("article_latency", ["Articles in the channel", "Training, with one Word2Vec pass", "Publish to readable, median", f"Slowest of {PROBES}"], [row])
+    report(
+        "article_latency",
+        [
+            "Articles in the channel",
+            "Training, with one Word2Vec pass",
+            "Publish to readable, median",
+            f"Slowest of {PROBES}",
+        ],
+        [row],
+    )
 
 
 def compare_joins(vectors):
@@ -68,12 +84,33 @@ def compare_joins(vectors):
     began = time.monotonic()
     squares = faiss.knn(vectors, vectors, settings.articles.neighbours + 1)[0]
     exact = time.monotonic() - began
-    rows = [[f"{len(vectors):,}", "exact search with faiss", f"{exact:.1f} s", f"{ours:.1f} s", f"{exact / ours:.2f}", _recall(lists, squares), f"{memory.peak_gb:.1f} GB"]]
+    rows = [
+        [
+            f"{len(vectors):,}",
+            "exact search with faiss",
+            f"{exact:.1f} s",
+            f"{ours:.1f} s",
+            f"{exact / ours:.2f}",
+            _recall(lists, squares),
+            f"{memory.peak_gb:.1f} GB",
+        ]
+    ]
 
     ours, lists = _ours(spark, settings, small)
     theirs = _approx_similarity_join(spark, small)
     recall = _recall(lists, faiss.knn(small, small, TOP + 1)[0])
-    rows.insert(0, [f"{len(small):,}", "Spark's `approxSimilarityJoin`", f"{theirs:.0f} s", f"{ours:.2f} s", f"{theirs / ours:.0f}", recall, ""])
+    rows.insert(
+        0,
+        [
+            f"{len(small):,}",
+            "Spark's `approxSimilarityJoin`",
+            f"{theirs:.0f} s",
+            f"{ours:.2f} s",
+            f"{theirs / ours:.0f}",
+            recall,
+            "",
+        ],
+    )
     report("article_join", ["Vectors", "Peer", "Its time", "Tandem", "Times as fast", "Recall@20", "Peak memory"], rows)
 
 
@@ -96,10 +133,16 @@ def _recall(lists, true_squares):
 
 def _approx_similarity_join(spark, vectors):
     table = pa.table({"id": np.arange(len(vectors)), "vector": list(vectors.astype(np.float64))})
-    frame = spark.createDataFrame(table).select("id", array_to_vector("vector").alias("features")).repartition(2).cache()
+    frame = (
+        spark.createDataFrame(table).select("id", array_to_vector("vector").alias("features")).repartition(2).cache()
+    )
     frame.count()
     began = time.monotonic()
-    model = BucketedRandomProjectionLSH(inputCol="features", outputCol="hashes", numHashTables=4, bucketLength=10).fit(frame)
+    model = BucketedRandomProjectionLSH(inputCol="features", outputCol="hashes", numHashTables=4, bucketLength=10).fit(
+        frame
+    )
     pairs = model.approxSimilarityJoin(frame, frame, 2.0, "distance")
-    pairs.select("datasetA.id", F.col("datasetB.id").alias("other"), "distance").write.format("noop").mode("append").save()
+    pairs.select("datasetA.id", F.col("datasetB.id").alias("other"), "distance").write.format("noop").mode(
+        "append"
+    ).save()
     return time.monotonic() - began

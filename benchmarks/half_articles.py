@@ -28,13 +28,20 @@ def main():
     tables = ArticleTables(open_store(site.settings))
     stored = dict(tables)
     model = tables.read_model(stored["first0"].version, FINANCE)
-    firsts, seconds = ([np.frombuffer(stored[f"{half}{number}"].vector, "<f4") for number in range(len(texts))] for half in ("first", "second"))
+    firsts, seconds = (
+        [np.frombuffer(stored[f"{half}{number}"].vector, "<f4") for number in range(len(texts))]
+        for half in ("first", "second")
+    )
     seconds, by_vector, reranked = np.array(seconds), 0, 0
     for number, vector in enumerate(firsts):
         distances = np.linalg.norm(seconds - vector, axis=1)
-        nearest = {f"second{other}": distances[other] for other in np.argsort(distances)[: site.settings.articles.neighbours]}
+        nearest = {
+            f"second{other}": distances[other] for other in np.argsort(distances)[: site.settings.articles.neighbours]
+        }
         ranked = rerank(stored[f"first{number}"], {other: stored[other] for other in nearest}, nearest, model)
         by_vector += f"second{number}" in list(nearest)[:10]
         reranked += f"second{number}" in dict(ranked[:10])
     row = [f"{len(texts):,}", f"{by_vector / len(texts):.3f}", f"{reranked / len(texts):.3f}"]
-    report("half_articles", ["Articles", "By vector alone", "The 50 nearest, re-ranked as `similar --by text` does"], [row])
+    report(
+        "half_articles", ["Articles", "By vector alone", "The 50 nearest, re-ranked as `similar --by text` does"], [row]
+    )

@@ -6,7 +6,7 @@ import re
 
 from benchmarks.harness import DATA
 
-PASSAGE_CHARACTERS = 85
+PASSAGE_CHARACTERS = 72
 
 
 def read_articles(name):

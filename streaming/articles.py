@@ -99,7 +99,9 @@ class ArticlesWriter:
         log.info("Switching to model version %d", version.number)
         self._loaded, warehouse = None, self._warehouse
         later = [name for name in warehouse.articles.names() if entry_epoch(name) > version.cut]
-        events = pa.concat_tables([ARTICLES.empty_table(), *(read_parquet(warehouse.articles, name).cast(ARTICLES) for name in later)])
+        events = pa.concat_tables(
+            [ARTICLES.empty_table(), *(read_parquet(warehouse.articles, name).cast(ARTICLES) for name in later)]
+        )
 
         epoch = next_epoch(max(head.epoch, version.number))
         staged = warehouse.spark.read.parquet((warehouse.work_folder(version.number) / STAGED).uri)
@@ -142,7 +144,9 @@ def _write_staged(
             articles, lists = {}, {}
             for row in (row for row in rows if row["article_id"] not in newer):
                 vector = np.array(row["vector"] or (), "<f4").tobytes()
-                article = Article(row["channel_id"], row["title"], row["keywords"] or {}, vector, version.number, row["topic"])
+                article = Article(
+                    row["channel_id"], row["title"], row["keywords"] or {}, vector, version.number, row["topic"]
+                )
                 articles[row["article_id"]] = None if row["deleted"] else article
                 lists[row["article_id"]] = dict(zip(row["neighbours"] or (), row["distances"] or (), strict=True))
             tables.write(articles, epoch)

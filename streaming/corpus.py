@@ -38,11 +38,15 @@ class _Known(NamedTuple):
 class Corpus:
     """After a failure it is ahead of what is stored, and must be thrown away."""
 
-    def __init__(self, settings: Settings, warehouse: Warehouse, tables: ArticleTables, version: Version, epoch: int) -> None:
+    def __init__(
+        self, settings: Settings, warehouse: Warehouse, tables: ArticleTables, version: Version, epoch: int
+    ) -> None:
         self.version = version
         self._tables = tables
         self._folder = warehouse.corpus_folder(version.number)
-        rows = warehouse.corpus(version.number, epoch).withColumn("vector", F.col("vector").cast("array<float>")).toArrow()
+        rows = (
+            warehouse.corpus(version.number, epoch).withColumn("vector", F.col("vector").cast("array<float>")).toArrow()
+        )
         known = map(_Known, *(rows[name].to_pylist() for name in _Known._fields))
         self._known = dict(zip(rows["article_id"].to_pylist(), known, strict=True))
         self._encoders: dict[str, Encoder] = {}
@@ -50,10 +54,14 @@ class Corpus:
         for name in version.channels:
             if (model := tables.read_model(version.number, name)) is None:
                 raise TandemError(f"The store lacks the model of channel {name}. Run `tandem train`.")
-            members = rows.filter((pc.field("channel_id") == name) & pc.field("vector").is_valid()).sort_by("article_id")
+            members = rows.filter((pc.field("channel_id") == name) & pc.field("vector").is_valid()).sort_by(
+                "article_id"
+            )
             centre = np.frombuffer(model.centre, "<f4")
             index = LshIndex(matrix(members["vector"], len(centre)), centre, version.seed)
-            self._channels[name] = Channel(members["article_id"].to_pylist(), index, members["radius"].to_numpy(), model.candidates, version)
+            self._channels[name] = Channel(
+                members["article_id"].to_pylist(), index, members["radius"].to_numpy(), model.candidates, version
+            )
             self._encoders[name] = load_encoder(settings, model.word2vec, model.folder)
         self._states = Counter(map(self._state, self._known.values()))
 
@@ -80,7 +88,9 @@ class Corpus:
                 moves[event["channel_id"]][article] = vector
 
         lists: dict[str, Distances] = {article: {} for article in news if self.version.number}
-        rows = {article: _Known(**{name: event.get(name) for name in _Known._fields}) for article, event in news.items()}
+        rows = {
+            article: _Known(**{name: event.get(name) for name in _Known._fields}) for article, event in news.items()
+        }
         for channel, changes in moves.items():
             for article, (listed, radius) in self._channels[channel].update(changes).items():
                 lists[article] = listed
@@ -99,7 +109,8 @@ class Corpus:
         return {
             article: event
             for article, event in last.items()
-            if not (known := self._known.get(article)) or (event["arrival"], event["offset"]) > (known.arrival, known.offset)
+            if not (known := self._known.get(article))
+            or (event["arrival"], event["offset"]) > (known.arrival, known.offset)
         }
 
     def _embed(self, event: dict[str, Any]) -> tuple[Article, Array | None]:
@@ -108,7 +119,9 @@ class Corpus:
         if (vector := encoder.vector(keywords)) is None:
             return Article(event["channel_id"], event["title"], keywords), None
         topic = int(encoder.topics(vector[None])[0])
-        return Article(event["channel_id"], event["title"], keywords, vector.tobytes(), self.version.number, topic), vector
+        return Article(
+            event["channel_id"], event["title"], keywords, vector.tobytes(), self.version.number, topic
+        ), vector
 
     def _append(self, rows: dict[str, _Known], file: str, epoch: int) -> None:
         table = [

@@ -70,7 +70,9 @@ class _Half:
             articles = held.enter_context(Lease(articles_head(store), job, options.lease_seconds))
             require_metastore(settings)
             self._new_writer = lambda: ArticlesWriter(settings, store, articles)
-            self._limits = Limits(min(options.max_events, MOST_ARTICLES), MOST_ARTICLES, MAX_ARTICLE_BYTES, ARTICLES_TRIGGER)
+            self._limits = Limits(
+                min(options.max_events, MOST_ARTICLES), MOST_ARTICLES, MAX_ARTICLE_BYTES, ARTICLES_TRIGGER
+            )
 
     def prepare(self) -> None:
         with spark_errors():

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Filters", "Recommender", "TandemError", "load_settings"]
 
-_HOMES = {"Filters": "serving.answers", "Recommender": "serving.recommender", "TandemError": "errors", "load_settings": "settings"}
+_HOMES = {
+    "Filters": "serving.answers",
+    "Recommender": "serving.recommender",
+    "TandemError": "errors",
+    "load_settings": "settings",
+}
 
 
 def __getattr__(name: str) -> object:

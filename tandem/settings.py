@@ -12,7 +12,7 @@ import msgspec.inspect
 from msgspec import Struct, field
 
 from tandem.errors import InputError
-from tandem.model.ranking import PRESETS, PresetName, Ranking, about
+from tandem.model.ranking import PRESETS, Ranking, about
 from tandem.schemas.heads import MeasureName
 
 PREFIX = "TANDEM_"
@@ -145,7 +145,7 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
     """Settings from nested dictionaries. The ranking preset fills in what they leave open."""
     ranking = values.get("ranking", {})
     if isinstance(ranking, dict):
-        preset: PresetName = ranking.get("preset", Ranking().preset)
+        preset: Any = str(ranking.get("preset", Ranking().preset))
         values = {**values, "ranking": {**PRESETS.get(preset, {}), **ranking}}
     try:
         settings = msgspec.convert(values, Settings, strict=False)

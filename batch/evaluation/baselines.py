@@ -26,7 +26,9 @@ class Baselines:
         new, now = slice(self._known, known), self._times[max(0, known - 1)]
         for half_life, counts in self._counts.items():
             counts *= np.exp2((self._times[max(0, self._known - 1)] - now) / (half_life * HOUR))
-            np.add.at(counts, self._items[new], self._rated[new] * np.exp2((self._times[new] - now) / (half_life * HOUR)))
+            np.add.at(
+                counts, self._items[new], self._rated[new] * np.exp2((self._times[new] - now) / (half_life * HOUR))
+            )
         self._known = known
 
     def lists(self, questions: list[Question], n: int) -> dict[float, list[list[str]]]:
@@ -37,5 +39,7 @@ class Baselines:
             seen = np.flatnonzero(self._counts[math.inf])
             top = seen[np.argpartition(-counts[seen], depth)[:depth]] if depth < len(seen) else seen
             ids = [self._ids[item] for item in top[np.argsort(-counts[top], kind="stable")].tolist()]
-            lists[half_life] = [list(itertools.islice(itertools.filterfalse(each.history.__contains__, ids), n)) for each in questions]
+            lists[half_life] = [
+                list(itertools.islice(itertools.filterfalse(each.history.__contains__, ids), n)) for each in questions
+            ]
         return lists

@@ -63,7 +63,9 @@ class Evaluation(Struct):
     chart: str | None = None
 
 
-def evaluate(settings: Settings, events: pa.Table, protocol: Protocol, progress: Callable[[str], object] = str) -> Evaluation:
+def evaluate(
+    settings: Settings, events: pa.Table, protocol: Protocol, progress: Callable[[str], object] = str
+) -> Evaluation:
     kind = protocol.kind(events)
     split = protocol.apply(events, kind)
     outcome = replay(settings, split, [settings.ranking], protocol.n, progress)
@@ -77,13 +79,21 @@ def draw(evaluation: Evaluation, file: Path) -> None:
 
     figure = Figure(figsize=(11, 2.6), layout="constrained")
     names = list(evaluation.models)[::-1]
-    for axes, (metric, label) in zip(figure.subplots(1, len(METRIC_LABELS), sharey=True), METRIC_LABELS.items(), strict=True):
+    for axes, (metric, label) in zip(
+        figure.subplots(1, len(METRIC_LABELS), sharey=True), METRIC_LABELS.items(), strict=True
+    ):
         values = [getattr(evaluation.models[name], metric) for name in names]
-        bars = axes.barh([LABELS[name] for name in names], values, color=["#0f766e" if name == "tandem" else "#b6c2cc" for name in names])
+        bars = axes.barh(
+            [LABELS[name] for name in names],
+            values,
+            color=["#0f766e" if name == "tandem" else "#b6c2cc" for name in names],
+        )
         axes.bar_label(bars, fmt="%.3f", padding=3)
         axes.set(title=f"{label}@{evaluation.n}", xticks=[], xlim=(0, 1.35 * max(values) or 1))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    figure.suptitle(f"{evaluation.questions:,} questions, split {'by time' if evaluation.split == 'time' else 'at random'}")
+    figure.suptitle(
+        f"{evaluation.questions:,} questions, split {'by time' if evaluation.split == 'time' else 'at random'}"
+    )
     file.parent.mkdir(parents=True, exist_ok=True)
     try:
         figure.savefig(file, dpi=130)

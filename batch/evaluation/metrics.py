@@ -30,4 +30,6 @@ class Scorecard:
                 self._sums[at] += term
 
     def metrics(self, items: int) -> Metrics:
-        return Metrics(*(round(share, 4) for share in (*(total / self._lists for total in self._sums), len(self._offered) / items)))
+        return Metrics(
+            *(round(share, 4) for share in (*(total / self._lists for total in self._sums), len(self._offered) / items))
+        )

@@ -38,7 +38,9 @@ class Outcome(NamedTuple):
     trending_half_life_hours: float
 
 
-def replay(settings: Settings, split: Split, rankings: Sequence[Ranking], n: int, progress: Callable[[str], object] = str) -> Outcome:
+def replay(
+    settings: Settings, split: Split, rankings: Sequence[Ranking], n: int, progress: Callable[[str], object] = str
+) -> Outcome:
     """The rankings share one model, whose stored state follows the first."""
     live, frozen = defaultdict(list), defaultdict(list)
     for question in split.questions:
@@ -97,6 +99,10 @@ class _Model:
             maker = ListMaker(view, self._articles, ranking, Filters())
         for question in questions:
             newest_first = list(question.history.items())[::-1]
-            entries = history([maker.index(item) for item, _ in newest_first], [rating for _, (rating, _) in newest_first])
+            entries = history(
+                [maker.index(item) for item, _ in newest_first], [rating for _, (rating, _) in newest_first]
+            )
             entries["time"] = [time for _, (_, time) in newest_first]
-            card.add([maker.name(item) for _, item, _ in itertools.islice(maker.picks(entries)[0], n)], question.answers)
+            card.add(
+                [maker.name(item) for _, item, _ in itertools.islice(maker.picks(entries)[0], n)], question.answers
+            )

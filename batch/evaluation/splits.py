@@ -51,9 +51,13 @@ def split_by_time(events: pa.Table, start: int, end: int, refresh: int, most: in
     asked = asked[(times[asked] >= start) & (times[asked] < end) & (asked > users.first_event[asked])]
     questions = []
     for event in _sample(asked, most, seed).tolist():
-        known, at_midnight = np.searchsorted(times, [times[event] // refresh * refresh, times[event] // DAY * DAY]).tolist()
+        known, at_midnight = np.searchsorted(
+            times, [times[event] // refresh * refresh, times[event] // DAY * DAY]
+        ).tolist()
         own = users.events_of(users.codes[event])
-        questions.append(Question(users.history(own[own < event]), frozenset([events["item"][event].as_py()]), known, at_midnight))
+        questions.append(
+            Question(users.history(own[own < event]), frozenset([events["item"][event].as_py()]), known, at_midnight)
+        )
     return _checked(Split(events, questions))
 
 
@@ -61,7 +65,9 @@ def split_at_random(events: pa.Table, most: int, seed: int) -> Split:
     """A fifth of the user-item pairs are held out. Each question is a user, and all their held-out items answer it."""
     users = _Users(events)
     pairs, pair_of_event = np.unique(users.pairs, return_inverse=True)
-    held_out = (np.random.default_rng(seed).random(len(pairs)) < TEST_SHARE)[pair_of_event] & events["item"].is_valid().to_numpy()
+    held_out = (np.random.default_rng(seed).random(len(pairs)) < TEST_SHARE)[pair_of_event] & events[
+        "item"
+    ].is_valid().to_numpy()
     training, questions = events.filter(~held_out), []
     for user in _sample(np.intersect1d(users.codes[held_out], users.codes[~held_out]), most, seed):
         own = users.events_of(user)
@@ -73,7 +79,10 @@ def split_at_random(events: pa.Table, most: int, seed: int) -> Split:
 class _Users:
     def __init__(self, events: pa.Table) -> None:
         self._events = events
-        self.codes, items = (events[name].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy() for name in ("user", "item"))
+        self.codes, items = (
+            events[name].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+            for name in ("user", "item")
+        )
         self.pairs = self.codes.astype(np.int64) << 32 | items + 1
         self._order, self._starts = np.argsort(self.codes, kind="stable"), starts_of(np.bincount(self.codes))
         self.first_event = self._order[self._starts[self.codes]]
@@ -87,7 +96,9 @@ class _Users:
 
     def history(self, events: Array) -> dict[str, tuple[float, int]]:
         history: dict[str, tuple[float, int]] = {}
-        for op, item, rating, time in zip(*self._events.select(["op", "item", "rating", "time"]).take(events).to_pydict().values(), strict=True):
+        for op, item, rating, time in zip(
+            *self._events.select(["op", "item", "rating", "time"]).take(events).to_pydict().values(), strict=True
+        ):
             history.pop(item, None)
             if op == "rate":
                 history[item] = rating, time

@@ -35,25 +35,42 @@ def tune(settings: Settings, events: pa.Table, protocol: Protocol, progress: Cal
     validation = search.apply(earlier, kind)
     validation = validation._replace(questions=[each._replace(known_at_midnight=None) for each in validation.questions])
 
-    starts = dict.fromkeys([settings.ranking, *(Ranking(preset, **PRESETS[preset] | changes) for preset, changes in MODELS)])
+    starts = dict.fromkeys(
+        [settings.ranking, *(Ranking(preset, **PRESETS[preset] | changes) for preset, changes in MODELS)]
+    )
     scores: dict[Ranking, float] = {}
     for number, start in enumerate(starts, 1):
         progress(f"model {number} of {len(starts)}")
         rankings = list(dict.fromkeys(_around(start)))
-        scores |= {each: metrics.ndcg for each, metrics in zip(rankings, replay(settings, validation, rankings, protocol.n).rankings, strict=True)}
+        scores |= {
+            each: metrics.ndcg
+            for each, metrics in zip(rankings, replay(settings, validation, rankings, protocol.n).rankings, strict=True)
+        }
     best = max(scores, key=scores.__getitem__)
 
     progress("trying the best on the held-out slice")
     outcomes = {each: replay(settings, test, [each], protocol.n) for each in dict.fromkeys([best, settings.ranking])}
-    rivals = {"these settings": outcomes[best].rankings[0], "the current ones": outcomes[settings.ranking].rankings[0], "trending": outcomes[best].trending, "popularity": outcomes[best].popularity}
+    rivals = {
+        "these settings": outcomes[best].rankings[0],
+        "the current ones": outcomes[settings.ranking].rankings[0],
+        "trending": outcomes[best].trending,
+        "popularity": outcomes[best].popularity,
+    }
     preset = asdict(Ranking(best.preset, **PRESETS[best.preset]))
     return "\n".join(
         [
             f"# The best of {len(scores)} by NDCG@{protocol.n}. On {len(test.questions):,} {'later' if kind == 'time' else 'other'} questions, which the search did not see:",
-            *(f"#   {name}: hit rate {metrics.hit_rate:.3f}, NDCG {metrics.ndcg:.3f}" for name, metrics in rivals.items()),
+            *(
+                f"#   {name}: hit rate {metrics.hit_rate:.3f}, NDCG {metrics.ndcg:.3f}"
+                for name, metrics in rivals.items()
+            ),
             "# `tandem rebuild` applies them to what is stored.",
             "[ranking]",
-            *(f"{name} = {json.dumps(value)}" for name, value in asdict(best).items() if name == "preset" or value != preset[name]),
+            *(
+                f"{name} = {json.dumps(value)}"
+                for name, value in asdict(best).items()
+                if name == "preset" or value != preset[name]
+            ),
         ]
     )
 

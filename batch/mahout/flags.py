@@ -68,7 +68,9 @@ def parse_flags(job: Job, arguments: Sequence[str]) -> Flags:
     if given.pop("sequence_file", False):
         raise InputError("--sequencefileOutput is not supported: Tandem writes text. Leave the flag out.")
     if given.pop("start_phase", 0) > 0 or given.pop("end_phase", math.inf) < LAST_PHASE[job]:
-        raise InputError(f"--startPhase and --endPhase must span all phases, 0 to {LAST_PHASE[job]}: Tandem keeps no intermediate data.")
+        raise InputError(
+            f"--startPhase and --endPhase must span all phases, 0 to {LAST_PHASE[job]}: Tandem keeps no intermediate data."
+        )
     if "user_item_file" in given and given.keys() & {"users_file", "items_file"}:
         raise InputError("--userItemFile cannot be used with --usersFile or --itemsFile.")
     given.pop("unused", None)
@@ -81,21 +83,64 @@ def _parser(job: Job) -> _Parser:
     flag = parser.add_argument
     flag("--input", "-i", metavar="PATH", help="a file or a folder of lines user,item[,preference]")
     flag("--output", "-o", metavar="DIR", help="a folder that does not exist yet")
-    flag("--similarityClassname", "-s", dest="measure", type=_measure, required=True, metavar="NAME", help=", ".join(NAMES))
-    flag("--booleanData", "-b", dest="boolean", type=lambda word: word.lower() == "true", nargs="?", const=True, metavar="true|false", help="count every line as 1 (false)")
+    flag(
+        "--similarityClassname",
+        "-s",
+        dest="measure",
+        type=_measure,
+        required=True,
+        metavar="NAME",
+        help=", ".join(NAMES),
+    )
+    flag(
+        "--booleanData",
+        "-b",
+        dest="boolean",
+        type=lambda word: word.lower() == "true",
+        nargs="?",
+        const=True,
+        metavar="true|false",
+        help="count every line as 1 (false)",
+    )
     flag("--minPrefsPerUser", "-mp", dest="min_prefs", type=int, metavar="N", help="leave out users with fewer (1)")
-    flag("--maxSimilaritiesPerItem", "-m", dest="neighbours", type=_positive, metavar="N", help="neighbours per item (100)")
+    flag(
+        "--maxSimilaritiesPerItem",
+        "-m",
+        dest="neighbours",
+        type=_positive,
+        metavar="N",
+        help="neighbours per item (100)",
+    )
     flag("--threshold", "-tr", type=_threshold, metavar="T", help="the smallest similarity kept")
     history = ("--maxPrefs", "-mppu") if job == "itemsimilarity" else ("--maxPrefsInItemSimilarity", "-mpiis")
-    flag(*history, dest="history", type=_positive, metavar="N", help="a user's latest lines that count towards pairs (500)")
+    flag(
+        *history,
+        dest="history",
+        type=_positive,
+        metavar="N",
+        help="a user's latest lines that count towards pairs (500)",
+    )
     if job == "recommenditembased":
         flag("--numRecommendations", "-n", dest="recommendations", type=_positive, metavar="N", help="per user (10)")
-        flag("--maxPrefsPerUser", "-mxp", dest="scored_prefs", type=_positive, metavar="N", help="a user's strongest preferences that are scored (10)")
+        flag(
+            "--maxPrefsPerUser",
+            "-mxp",
+            dest="scored_prefs",
+            type=_positive,
+            metavar="N",
+            help="a user's strongest preferences that are scored (10)",
+        )
         flag("--usersFile", dest="users_file", metavar="PATH", help="score only these users")
         flag("--itemsFile", dest="items_file", metavar="PATH", help="offer only these items")
         flag("--filterFile", "-f", dest="filter_file", metavar="PATH", help="user,item pairs never to offer")
         flag("--userItemFile", "-uif", dest="user_item_file", metavar="PATH", help="the only user,item pairs to offer")
-        flag("--outputPathForSimilarityMatrix", "-opfsm", dest="similarity_output", metavar="DIR", help="also write the similar pairs")
+        flag(
+            "--outputPathForSimilarityMatrix",
+            "-opfsm",
+            dest="similarity_output",
+            metavar="DIR",
+            help="also write the similar pairs",
+        )
         flag("--sequencefileOutput", dest="sequence_file", action="store_true", help="refused")
     flag("--stages", metavar="DIR", help="also write each of Mahout's intermediate tables, as text")
     flag("--encoding", metavar="NAME", help="of the input files (utf-8)")

@@ -45,7 +45,9 @@ class Ids:
         for spelling in spellings:
             groups[self._key(spelling)].append(spelling)
         self._indexes = {key: index for index, key in enumerate(sorted(groups))}
-        self.names = [groups[key][0] if len(groups[key]) == 1 and groups[key][0][0] != "+" else str(key) for key in self._indexes]
+        self.names = [
+            groups[key][0] if len(groups[key]) == 1 and groups[key][0][0] != "+" else str(key) for key in self._indexes
+        ]
         self.of_spelling = np.array([self._indexes[self._key(spelling)] for spelling in spellings], np.int32)
         if merged := next((group for group in groups.values() if len(group) > 1), None):
             log.warning("%s are read as one id, as Mahout reads them", " and ".join(merged))
@@ -74,7 +76,11 @@ def read_preferences(sources: Sequence[Source], *, boolean: bool, min_prefs: int
             item_lines.append(item_codes[item])
             rating_lines.append(rating)
     user_ids, item_ids = Ids(list(user_codes)), Ids(list(item_codes))
-    users, items, ratings = user_ids.of_spelling[user_lines][::-1], item_ids.of_spelling[item_lines][::-1], np.array(rating_lines)[::-1]
+    users, items, ratings = (
+        user_ids.of_spelling[user_lines][::-1],
+        item_ids.of_spelling[item_lines][::-1],
+        np.array(rating_lines)[::-1],
+    )
 
     lines = np.sort(np.unique(users.astype(np.int64) << 32 | items, return_index=True)[1])
     lines = lines[ratings[lines] != 0]
@@ -84,7 +90,12 @@ def read_preferences(sources: Sequence[Source], *, boolean: bool, min_prefs: int
     lines = lines[np.argsort(users[lines], kind="stable")]
     left, lengths = np.unique(users[lines], return_counts=True)
     names = [user_ids.names[user] for user in left.tolist()]
-    return Preferences(user_ids, item_ids, left, UserVectors(names, np.zeros(len(left), np.int64), starts_of(lengths), history(items[lines], ratings[lines])))
+    return Preferences(
+        user_ids,
+        item_ids,
+        left,
+        UserVectors(names, np.zeros(len(left), np.int64), starts_of(lengths), history(items[lines], ratings[lines])),
+    )
 
 
 def read_ids(sources: Sequence[Source], ids: Ids) -> Array:

@@ -55,11 +55,19 @@ def run_job(settings: Settings, job: Job, flags: Flags) -> None:
 
         stages = similarity_stages(preferences, windows, step, matrix, flags)
         if pairs_output := flags.output if job == "itemsimilarity" else flags.similarity_output:
-            pieces = [Edges(*piece) for piece in zip(*(_cut(column, PAIRS_PER_PIECE) for column in matrix.pairs()), strict=True)]
+            pieces = [
+                Edges(*piece)
+                for piece in zip(*(_cut(column, PAIRS_PER_PIECE) for column in matrix.pairs()), strict=True)
+            ]
             paths.write_parts(pairs_output, pieces, functools.partial(_pair_lines, names), flags.parts)
         if job == "recommenditembased":
-            users = [(preferences.indexes[some], vectors.take(some)) for some in _cut(offers.wanted(preferences.indexes), USERS_PER_PIECE)]
-            paths.write_parts(flags.output, users, functools.partial(recommendation_lines, matrix, names, offers, flags), flags.parts)
+            users = [
+                (preferences.indexes[some], vectors.take(some))
+                for some in _cut(offers.wanted(preferences.indexes), USERS_PER_PIECE)
+            ]
+            paths.write_parts(
+                flags.output, users, functools.partial(recommendation_lines, matrix, names, offers, flags), flags.parts
+            )
             stages = itertools.chain(stages, scoring_stages(preferences, matrix, offers, flags))
         if flags.stages:
             for name, lines in stages:
@@ -76,7 +84,10 @@ def _read_offers(paths: Paths, preferences: Preferences, flags: Flags) -> Offers
 
 
 def _pair_lines(names: Sequence[str], pairs: Edges) -> Iterator[str]:
-    return (f"{names[a]}\t{names[b]}\t{java_double(value)}" for a, b, value in zip(*(column.tolist() for column in pairs), strict=True))
+    return (
+        f"{names[a]}\t{names[b]}\t{java_double(value)}"
+        for a, b, value in zip(*(column.tolist() for column in pairs), strict=True)
+    )
 
 
 def _cut(values: Array, size: int) -> list[Array]:

@@ -38,7 +38,9 @@ class Paths:
             raise InputError(f"There is no file to read at {path}.")
         return [Source(file, name, self._encoding) for name, file in sorted(files.items())]
 
-    def write_parts(self, path: str, pieces: Sequence[object], lines: Callable[[Any], Iterable[str]], parts: int) -> None:
+    def write_parts(
+        self, path: str, pieces: Sequence[object], lines: Callable[[Any], Iterable[str]], parts: int
+    ) -> None:
         """Turn each piece into lines on an executor, and write them in order as `part-r-*` files and `_SUCCESS`."""
 
         def to_text(parcels: pa.Table) -> pa.Table:
@@ -47,7 +49,9 @@ class Paths:
 
         output = self.folder(path)
         texts = spread(self._settings, enumerate(pieces)).map(to_text, _TEXT).frame
-        files = texts.repartitionById(parts, (F.col("number") * parts / max(1, len(pieces))).cast("int")).sortWithinPartitions("number")
+        files = texts.repartitionById(
+            parts, (F.col("number") * parts / max(1, len(pieces))).cast("int")
+        ).sortWithinPartitions("number")
         files.select("text").write.text((output / "_parts").uri)
         written = {int(name.split("-")[1]): name for name in (output / "_parts").names()}
         for part in range(parts):
@@ -61,7 +65,9 @@ class Paths:
     def _uri(self, path: str) -> str:
         if re.match(r"\w+:/", path):
             return path.rstrip("/")
-        configured = os.environ.keys() & {"HADOOP_CONF_DIR", "PYSPARK_GATEWAY_PORT"} or "fs.default" in str(self._settings.spark.options)
+        configured = os.environ.keys() & {"HADOOP_CONF_DIR", "PYSPARK_GATEWAY_PORT"} or "fs.default" in str(
+            self._settings.spark.options
+        )
         if not configured:
             return f"file://{Path(path).absolute()}"
         hadoop_path, system = self._hadoop(path)
@@ -92,7 +98,9 @@ class Paths:
 def spread(settings: Settings, pieces: Iterable[object]) -> OnExecutors:
     """Python values as parcels, dealt out evenly to the executors."""
     spark, parcels = spark_session(settings), [PARCELS.empty_table(), *map(parcel, pieces)]
-    return OnExecutors(spark.createDataFrame(pa.concat_tables(parcels)).repartition(spark.sparkContext.defaultParallelism), 0)
+    return OnExecutors(
+        spark.createDataFrame(pa.concat_tables(parcels)).repartition(spark.sparkContext.defaultParallelism), 0
+    )
 
 
 def _visible(files: Iterable[Path]) -> Iterator[Path]:

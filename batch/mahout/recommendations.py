@@ -43,8 +43,12 @@ def recommendation_lines(
         history = vectors.of(at)
         seeds, ratings = scored_preferences(history, flags)
         items, scores, _ = mahout_scores(seeds, ratings, matrix.edges(seeds), boolean=flags.boolean)
-        allowed = offered[items] & ~np.isin(items, np.append(history["item"], np.array(offers.never.get(user, ()), np.int32)))
+        allowed = offered[items] & ~np.isin(
+            items, np.append(history["item"], np.array(offers.never.get(user, ()), np.int32))
+        )
         if offers.only is not None:
             allowed &= np.isin(items, offers.only[user])
-        if best := list(itertools.islice(in_order(*best_first(items[allowed], scores[allowed])), flags.recommendations)):
+        if best := list(
+            itertools.islice(in_order(*best_first(items[allowed], scores[allowed])), flags.recommendations)
+        ):
             yield f"{vectors.ids[at]}\t[{','.join(f'{item_names[item]}:{java_float(score)}' for score, item in best)}]"

@@ -64,8 +64,12 @@ class SimilarityStep:
     @staticmethod
     def of(windows: UserVectors, items: int, flags: Flags) -> "SimilarityStep":
         rated, ratings = windows.entries["item"], windows.entries["rating"]
-        totals = Item(*(np.bincount(rated, term, items) for term in (np.ones(len(rated)), ratings, np.abs(ratings), ratings**2)))
-        return SimilarityStep(MEASURES[flags.measure], totals, len(windows.ids), min(flags.neighbours, items), flags.threshold)
+        totals = Item(
+            *(np.bincount(rated, term, items) for term in (np.ones(len(rated)), ratings, np.abs(ratings), ratings**2))
+        )
+        return SimilarityStep(
+            MEASURES[flags.measure], totals, len(windows.ids), min(flags.neighbours, items), flags.threshold
+        )
 
     def changes(self, windows: UserVectors) -> Changes:
         weights = windows.entries["rating"] * UNIT if self.measure.statistics > 1 else np.zeros(0, np.int64)

@@ -19,9 +19,14 @@ app = typer.Typer()
 
 PANEL = "Measure"
 
-Kind = Annotated[Literal["time", "random"] | None, typer.Option(help="Replay in time order, or hold out a random 20%. Default: time, if the file has times.")]
+Kind = Annotated[
+    Literal["time", "random"] | None,
+    typer.Option(help="Replay in time order, or hold out a random 20%. Default: time, if the file has times."),
+]
 Length = Annotated[int, typer.Option("-n", min=1, max=1000, help="Length of a list.")]
-Start = Annotated[str | None, typer.Option("--from", help="Ask from this time on. Default: the last 20% of the events.")]
+Start = Annotated[
+    str | None, typer.Option("--from", help="Ask from this time on. Default: the last 20% of the events.")
+]
 End = Annotated[str | None, typer.Option("--until", help="Ask up to this time, not including it.")]
 Refresh = Annotated[float, typer.Option(min=0, help="The model is at most this old.")]
 Questions = Annotated[int, typer.Option(min=1, help="Ask a seeded sample of at most this many.")]
@@ -47,7 +52,10 @@ def evaluate(
     """Accuracy on a file of ratings, beside popularity, trending and a model frozen each midnight."""
     from tandem.batch.evaluation import evaluate as evaluation
 
-    settings, protocol = load_settings(), evaluation.Protocol(split, n, _time(start), _time(end), refresh_minutes, questions, seed)
+    settings, protocol = (
+        load_settings(),
+        evaluation.Protocol(split, n, _time(start), _time(end), refresh_minutes, questions, seed),
+    )
     with working("Evaluating") as progress:
         found = evaluation.evaluate(settings, _read(file, columns, encoding, day_first, progress), protocol, progress)
     found.chart = str(chart or settings.path("evaluation.png"))
@@ -55,8 +63,15 @@ def evaluate(
         print_json(found)
     else:
         labels = evaluation.LABELS | {"trending": f"Trending, best half-life ({found.trending_half_life_hours:g} h)"}
-        rows = ([labels[name], *(f"{getattr(metrics, each):.4f}" for each in evaluation.METRIC_LABELS)] for name, metrics in found.models.items())
-        print_table(f"Top {n}, on {found.questions:,} questions of a {found.split} split", ("", *evaluation.METRIC_LABELS.values()), rows)
+        rows = (
+            [labels[name], *(f"{getattr(metrics, each):.4f}" for each in evaluation.METRIC_LABELS)]
+            for name, metrics in found.models.items()
+        )
+        print_table(
+            f"Top {n}, on {found.questions:,} questions of a {found.split} split",
+            ("", *evaluation.METRIC_LABELS.values()),
+            rows,
+        )
     evaluation.draw(found, Path(found.chart))
     log.info("The chart is %s", found.chart)
 
@@ -85,7 +100,9 @@ def tune(
     print(toml)
 
 
-def _read(file: Path, columns: str, encoding: str, day_first: bool | None, progress: Callable[[str], None]) -> "pa.Table":
+def _read(
+    file: Path, columns: str, encoding: str, day_first: bool | None, progress: Callable[[str], None]
+) -> "pa.Table":
     from tandem.batch.evaluation.splits import in_time_order
     from tandem.files.events import EventFiles
 

@@ -12,7 +12,7 @@ import msgspec
 log = logging.getLogger("tandem")
 
 QUIET_SECONDS = 15  # between lines of progress where there is no terminal to redraw
-_CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160))}  # users' text must not steer the terminal
+_CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�")  # users' text must not steer the terminal
 
 
 class _StandardError(logging.Handler):

@@ -18,7 +18,9 @@ app = typer.Typer()
 
 
 @app.command(rich_help_panel="Start")
-def demo(live: Annotated[bool, typer.Option("--live", help="Then keep readers coming, and serve the dashboard.")] = False) -> None:
+def demo(
+    live: Annotated[bool, typer.Option("--live", help="Then keep readers coming, and serve the dashboard.")] = False,
+) -> None:
     """Stream a generated news site through the real pipeline, and show the result. Needs no service."""
     from tandem.demo.pipeline import HALF_LIFE_HOURS, demo_settings, keep_reading, load
     from tandem.demo.site import Site

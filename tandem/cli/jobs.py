@@ -75,7 +75,12 @@ def train(as_json: AsJson = False) -> None:
     with working("Training"):
         report = train_all(load_settings())
     channels = {
-        channel: {"articles": model.articles, "words": model.words, "topics": len(model.topics), "recall": round(model.recall, 4)}
+        channel: {
+            "articles": model.articles,
+            "words": model.words,
+            "topics": len(model.topics),
+            "recall": round(model.recall, 4),
+        }
         for channel, model in report.trained.items()
     }
     if as_json:

@@ -23,7 +23,9 @@ SkipGap = Annotated[bool, typer.Option("--skip-gap", help="Go on although Kafka 
 
 
 @app.command(rich_help_panel=PANEL)
-def stream(drain: Annotated[bool, typer.Option("--drain", help="Stop once caught up.")] = False, skip_gap: SkipGap = False) -> None:
+def stream(
+    drain: Annotated[bool, typer.Option("--drain", help="Stop once caught up.")] = False, skip_gap: SkipGap = False
+) -> None:
     """Run the ratings query and the articles query. Ctrl-C and SIGTERM stop them between batches."""
     settings, stop = load_settings(), threading.Event()
     with _stopping_on_signals(stop):
@@ -60,7 +62,10 @@ def run_until_stopped(settings: Settings, stop: threading.Event, *, skip_gap: bo
 
 def _listening(host: str | None, port: int | None) -> Settings:
     settings = load_settings()
-    return replace(settings, api=replace(settings.api, host=host or settings.api.host, port=settings.api.port if port is None else port))
+    return replace(
+        settings,
+        api=replace(settings.api, host=host or settings.api.host, port=settings.api.port if port is None else port),
+    )
 
 
 @contextlib.contextmanager

@@ -28,7 +28,11 @@ HALF_LIFE_HOURS = 2
 
 def demo_settings(settings: Settings) -> Settings:
     """Whatever services are configured, the demo touches none."""
-    values = {"home": str(settings.path("demo")), "ranking": {"preset": "news", "half_life_hours": HALF_LIFE_HOURS}, "articles": {"topics": 3}}
+    values = {
+        "home": str(settings.path("demo")),
+        "ranking": {"preset": "news", "half_life_hours": HALF_LIFE_HOURS},
+        "articles": {"topics": 3},
+    }
     return replace(make_settings(values), api=settings.api)
 
 

@@ -19,15 +19,51 @@ class Story(NamedTuple):
 
 
 STORIES = (
-    Story("science", "Mars rover|Lunar lander|Orbital telescope|Comet probe", "orbit launch rocket crater astronomers telescope planet mission spacecraft galaxy"),
-    Story("science", "Coral survey|Deep-sea dive|Glacier study|Ocean buoy network", "ocean reef climate warming species ice currents marine temperature ecosystem"),
-    Story("science", "Malaria vaccine|Gene therapy|Antibiotic trial|Sleep study", "patients trial vaccine cells immune doctors treatment dose clinic protein"),
-    Story("sport", "Cup holders|League leaders|Derby winners|Promoted side", "goal striker penalty midfield keeper league transfer stadium referee football"),
-    Story("sport", "Top seed|Wildcard entry|Doubles pair|Clay-court champion", "serve tiebreak racket volley tennis baseline semifinal seed court backhand"),
-    Story("sport", "Tour leader|Sprint team|Mountain specialist|Time-trial champion", "peloton stage climb jersey breakaway cycling sprint descent riders summit"),
-    Story("business", "Central bank|Bond market|Mortgage lender|Treasury", "inflation rates interest lending currency bonds recession savings economy forecast"),
-    Story("business", "Battery maker|Wind farm|Solar start-up|Grid operator", "energy turbines electricity battery renewable grid storage emissions solar power"),
-    Story("business", "Chip foundry|Cloud provider|Robot maker|Phone giant", "chips software processors silicon servers factory devices engineers patents computing"),
+    Story(
+        "science",
+        "Mars rover|Lunar lander|Orbital telescope|Comet probe",
+        "orbit launch rocket crater astronomers telescope planet mission spacecraft galaxy",
+    ),
+    Story(
+        "science",
+        "Coral survey|Deep-sea dive|Glacier study|Ocean buoy network",
+        "ocean reef climate warming species ice currents marine temperature ecosystem",
+    ),
+    Story(
+        "science",
+        "Malaria vaccine|Gene therapy|Antibiotic trial|Sleep study",
+        "patients trial vaccine cells immune doctors treatment dose clinic protein",
+    ),
+    Story(
+        "sport",
+        "Cup holders|League leaders|Derby winners|Promoted side",
+        "goal striker penalty midfield keeper league transfer stadium referee football",
+    ),
+    Story(
+        "sport",
+        "Top seed|Wildcard entry|Doubles pair|Clay-court champion",
+        "serve tiebreak racket volley tennis baseline semifinal seed court backhand",
+    ),
+    Story(
+        "sport",
+        "Tour leader|Sprint team|Mountain specialist|Time-trial champion",
+        "peloton stage climb jersey breakaway cycling sprint descent riders summit",
+    ),
+    Story(
+        "business",
+        "Central bank|Bond market|Mortgage lender|Treasury",
+        "inflation rates interest lending currency bonds recession savings economy forecast",
+    ),
+    Story(
+        "business",
+        "Battery maker|Wind farm|Solar start-up|Grid operator",
+        "energy turbines electricity battery renewable grid storage emissions solar power",
+    ),
+    Story(
+        "business",
+        "Chip foundry|Cloud provider|Robot maker|Phone giant",
+        "chips software processors silicon servers factory devices engineers patents computing",
+    ),
 )
 TURNS = {
     "science": "returns first results|surprises researchers|enters its final phase|wins new funding|hits an early snag|confirms an old theory",
@@ -43,9 +79,17 @@ class Site:
         self._now = now
         self._tastes = [self._random.sample(range(len(STORIES)), 2) for _ in range(READERS)]
         self._by_story: list[list[Event]] = [[] for _ in STORIES]
-        titles = [(number, f"{subject} {turn}") for number, story in enumerate(STORIES) for subject in story.subjects.split("|") for turn in TURNS[story.channel].split("|")]
+        titles = [
+            (number, f"{subject} {turn}")
+            for number, story in enumerate(STORIES)
+            for subject in story.subjects.split("|")
+            for turn in TURNS[story.channel].split("|")
+        ]
         self._random.shuffle(titles)
-        self.articles = [self._article(story, title, now - HOURS * HOUR * (1 - at / len(titles)), f"a{at + 1}") for at, (story, title) in enumerate(titles)]
+        self.articles = [
+            self._article(story, title, now - HOURS * HOUR * (1 - at / len(titles)), f"a{at + 1}")
+            for at, (story, title) in enumerate(titles)
+        ]
         for (story, _), article in zip(titles, self.articles, strict=True):
             self._by_story[story].append(article)
 
@@ -59,13 +103,27 @@ class Site:
     def visit(self, time: float, seconds_per_article: float = 0) -> Iterator[Event]:
         """A reader opens a few articles of one story, and favours the newest."""
         reader = self._random.randrange(READERS)
-        story = self._random.choice(self._tastes[reader]) if self._random.random() < 0.9 else self._random.randrange(len(STORIES))
+        story = (
+            self._random.choice(self._tastes[reader])
+            if self._random.random() < 0.9
+            else self._random.randrange(len(STORIES))
+        )
         if out := [article for article in self._by_story[story] if article["timestamp"] <= time]:
             appeal = [0.5 ** ((time - article["timestamp"]) / (6 * HOUR)) for article in out]
             for step, article in enumerate(self._random.choices(out, appeal, k=self._random.randint(1, 3))):
-                yield {"user_id": f"reader-{reader}", "item_id": article["article_id"], "timestamp": time + step * seconds_per_article}
+                yield {
+                    "user_id": f"reader-{reader}",
+                    "item_id": article["article_id"],
+                    "timestamp": time + step * seconds_per_article,
+                }
 
     def _article(self, story: int, title: str, time: float, article_id: str) -> Event:
         words = self._random.choices(STORIES[story].words.split(), k=45) + self._random.choices(FILLER, k=15)
         self._random.shuffle(words)
-        return {"article_id": article_id, "channel_id": STORIES[story].channel, "title": title, "text": " ".join(words), "timestamp": time}
+        return {
+            "article_id": article_id,
+            "channel_id": STORIES[story].channel,
+            "title": title,
+            "text": " ".join(words),
+            "timestamp": time,
+        }

@@ -111,7 +111,9 @@ class Warehouse:
             f"CREATE EXTERNAL TABLE IF NOT EXISTS {self._name(table)} ({columns}) STORED AS PARQUET"
             f" LOCATION {_literal(location)} TBLPROPERTIES ('tandem.format' = '{FORMAT}')"
         )
-        details = {row.col_name: row.data_type for row in self.spark.sql(f"DESCRIBE EXTENDED {self._name(table)}").collect()}
+        details = {
+            row.col_name: row.data_type for row in self.spark.sql(f"DESCRIBE EXTENDED {self._name(table)}").collect()
+        }
         found = re.search(r"tandem\.format=(\d+)", details.get("Table Properties", ""))
         if not found:
             raise TandemError(f"The Hive table {self._database}.{table} is not Tandem's. Set TANDEM_HIVE__DATABASE.")

@@ -25,7 +25,9 @@ def file_name(channel: str) -> str:
     """Any channel as a name that is safe and distinct on every file system."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,60}", channel):
         return channel
-    return f"{re.sub('[^A-Za-z0-9]', '', channel)[:20] or 'channel'}.{hashlib.sha256(channel.encode()).hexdigest()[:12]}"
+    return (
+        f"{re.sub('[^A-Za-z0-9]', '', channel)[:20] or 'channel'}.{hashlib.sha256(channel.encode()).hexdigest()[:12]}"
+    )
 
 
 def matrix(vectors: pa.ChunkedArray, size: int) -> Array:

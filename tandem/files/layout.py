@@ -74,7 +74,11 @@ def find_layout(sample: Sequence[str], columns: Columns, name: str, separators: 
         raise InputError(f"{name} has no columns that a comma, a tab, a semicolon or :: separates.")
     start, first = next((row for row in data if len(row[1]) >= width), data[0])
     in_order = {field: place for place, field in enumerate(columns.order)}
-    if columns.given or len(columns.find(first)) > 1 or _is_header(first, [cells for number, cells in data if number > start]):
+    if (
+        columns.given
+        or len(columns.find(first)) > 1
+        or _is_header(first, [cells for number, cells in data if number > start])
+    ):
         if not columns.fixed_order:
             raise InputError(f"{name} has {columns.complaint(first)}.")
         return Layout(separator, start, [], in_order, width)

@@ -14,7 +14,11 @@ class Encoder:
     """One channel's model. Without arguments, that of a channel that has none yet."""
 
     def __init__(
-        self, words: Sequence[str] = (), vectors: Array | None = None, frequencies: Frequencies = Frequencies(), centres: Array | None = None
+        self,
+        words: Sequence[str] = (),
+        vectors: Array | None = None,
+        frequencies: Frequencies = Frequencies(),
+        centres: Array | None = None,
     ) -> None:
         self.vectors = np.zeros((0, 0), np.float32) if vectors is None else vectors
         self.frequencies = frequencies
@@ -31,12 +35,20 @@ class Encoder:
         known = [word for word in keywords if word in self._rows]
         if not known:
             return None
-        vector = np.array([keywords[word] for word in known]) @ self.vectors[[self._rows[word] for word in known]] / len(known)
+        vector = (
+            np.array([keywords[word] for word in known])
+            @ self.vectors[[self._rows[word] for word in known]]
+            / len(known)
+        )
         return self.checked(vector)
 
     def checked(self, vector: Array) -> Array | None:
         """As float32, if it could be of this model."""
-        return vector.astype(np.float32) if vector.shape == self.vectors.shape[1:] and (np.abs(vector) < LARGEST).all() else None
+        return (
+            vector.astype(np.float32)
+            if vector.shape == self.vectors.shape[1:] and (np.abs(vector) < LARGEST).all()
+            else None
+        )
 
     def topics(self, vectors: Array) -> Array:
         assert self.centres is not None

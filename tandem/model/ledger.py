@@ -135,4 +135,6 @@ class Ledger:
         if power == 0 or hottest == -np.inf:
             return np.ones(len(self))
         halvings = np.minimum(hottest - self.heat, 1e12)
-        return np.asarray(np.exp2(-power * np.minimum(halvings, HALVINGS + np.log2(1 + np.maximum(halvings - HALVINGS, 0)))))
+        return np.asarray(
+            np.exp2(-power * np.minimum(halvings, HALVINGS + np.log2(1 + np.maximum(halvings - HALVINGS, 0))))
+        )

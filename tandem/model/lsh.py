@@ -1,20 +1,28 @@
-"""Nearest neighbours by locality-sensitive hashing: 512 sign bits of each centred vector pick candidates by Hamming
-distance, and exact distances rank those."""
+"""Nearest neighbours by locality-sensitive hashing.
 
-from typing import NamedTuple
+512 sign bits of each centred vector estimate the angle between two. With their lengths that estimates the distance,
+which picks the candidates, and exact distances rank those. The angle alone needs several times as many.
+"""
+
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from tandem.model.arrays import Array
 from tandem.model.compiled import compiled, reordered
+from tandem.model.heap import replace_least
 
 BITS = 512
+WORDS = BITS // 64
+ROWS_PER_TILE = 512  # whose codes stay in the fastest cache while all queries pass over them
 QUERIES_PER_SEARCH = 256
 SAMPLE = 500
 FIRST_CANDIDATES_PER_NEIGHBOUR = 4
 WIDENING = 1.5
-EXACT_SHARE = 0.25  # a search that would re-rank this much of the corpus may as well rank all of it
+EXACT_SHARE = 0.1  # a search that would re-rank this much of the corpus may as well rank all of it
 
 
 class Nearest(NamedTuple):
@@ -36,7 +44,8 @@ class LshIndex:
         self._centre = centre
         self._vectors = np.require(vectors, np.float32, ["C", "W"])
         pieces = np.split(self._vectors, range(10_000, len(vectors), 10_000))
-        self._codes = np.concatenate([self._hash(piece) for piece in pieces])
+        self._codes = np.ascontiguousarray(np.concatenate([self._hash(piece) for piece in pieces]).T)  # word by word
+        self._lengths = np.linalg.norm(self._vectors - centre, axis=1).astype(np.float32)
         self._size = len(vectors)
 
     def __len__(self) -> int:
@@ -48,14 +57,20 @@ class LshIndex:
 
     def add(self, vector: Array) -> None:
         if self._size == len(self._vectors):
-            room = ((0, 16 + self._size // 4), (0, 0))
-            self._vectors, self._codes = np.pad(self._vectors, room), np.pad(self._codes, room)
-        self._vectors[self._size], self._codes[self._size] = vector, self._hash(vector)
+            room, none = (0, 16 + self._size // 4), (0, 0)
+            self._vectors, self._codes = (
+                np.pad(self._vectors, (room, none)),
+                np.ascontiguousarray(np.pad(self._codes, (none, room))),
+            )
+            self._lengths = np.pad(self._lengths, room)
+        self._vectors[self._size], self._codes[:, self._size] = vector, self._hash(vector)
+        self._lengths[self._size] = np.linalg.norm(vector - self._centre)
         self._size += 1
 
     def remove(self, row: int) -> None:
         self._size -= 1
-        self._vectors[row], self._codes[row] = self._vectors[self._size], self._codes[self._size]
+        for rows in (self._vectors, self._codes.T, self._lengths):
+            rows[row] = rows[self._size]
 
     def search(self, rows: Array, k: int, candidates: int, also: Array | None = None) -> Nearest:
         """The `k` nearest to each of `rows`, besides itself. The rows `also` are candidates for all."""
@@ -66,7 +81,7 @@ class LshIndex:
                 # With room to spare, since faiss's float32 can misplace near ties.
                 near = faiss.knn(self._vectors[rows[some]], self.vectors, min(self._size, k + 1 + k // 4))[1]
             else:
-                near = faiss.knn_hamming(self._codes[rows[some]], self._codes[: self._size], candidates + 1, "mc")[1]
+                near = _candidates(self._codes, self._lengths[: self._size], rows[some], candidates + 1)
                 if also is not None:
                     near = np.hstack([near, np.broadcast_to(also, (len(near), len(also)))])
             _rank(self._vectors, rows[some].astype(np.int64), near, found.rows[some], found.distances[some])
@@ -87,7 +102,45 @@ class LshIndex:
         return 4 * candidates, 1.0
 
     def _hash(self, vectors: Array) -> Array:
-        return np.packbits((vectors - self._centre) @ self._planes > 0, axis=-1)
+        return np.packbits((vectors - self._centre) @ self._planes > 0, axis=-1).view(np.uint64)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _count_bits(_: Any, word: Any) -> Any:
+    return types.uint64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@reordered
+def _estimate(codes: Array, lengths: Array, query: int, first: int, squares: Array) -> None:
+    """Squared distances from the query to the rows from `first` on, by the law of cosines."""
+    own = lengths[query]
+    for at in range(np.uint64(len(squares))):
+        row, differing = np.uint64(first) + np.uint64(at), np.uint64(0)
+        for word in range(WORDS):
+            differing += _count_bits(codes[word, row] ^ codes[word, query])
+        # The cosine of the angle is the sine of this, which three terms of its series give well enough.
+        x = np.float32(np.pi / BITS) * np.float32(np.int32(BITS // 2) - np.int32(differing))
+        cosine = x * (np.float32(1) - x * x * (np.float32(1 / 6) - x * x * np.float32(0.00761)))
+        squares[at] = own * own + lengths[row] * (lengths[row] - np.float32(2) * own * cosine)
+
+
+@compiled
+def _candidates(codes: Array, lengths: Array, queries: Array, count: int) -> Array:
+    # A heap's keys are an estimate's bits above a row's number, negated so that the nearest are the largest.
+    heaps = np.full((len(queries), count), -(2**63 - 1), np.int64)
+    tile = np.empty(ROWS_PER_TILE, np.float32)
+    for first in range(0, len(lengths), ROWS_PER_TILE):
+        squares = tile[: min(ROWS_PER_TILE, len(lengths) - first)]
+        bits = squares.view(np.int32)
+        for at in range(len(queries)):
+            _estimate(codes, lengths, queries[at], first, squares)
+            heap = heaps[at]
+            farthest = np.int32(-heap[0] >> 32)
+            for row in range(len(bits)):
+                if bits[row] < farthest:
+                    replace_least(heap, -(np.int64(max(bits[row], 0)) << 32 | first + row))
+                    farthest = np.int32(-heap[0] >> 32)
+    return (-heaps).astype(np.int32).astype(np.int64)
 
 
 @compiled

@@ -8,7 +8,8 @@ from numba.extending import register_jitable
 
 from tandem.model import measures
 from tandem.model.arrays import Array
-from tandem.model.compiled import compiled, inlined
+from tandem.model.compiled import compiled
+from tandem.model.heap import replace_least
 from tandem.model.measures import MEASURES, Item, Measure, Pair
 from tandem.model.statistics import HIGH, LOW, SUM_A, SUM_B, UNIT, PairRows, from_square_units
 
@@ -70,7 +71,7 @@ def _select(starts: Array, scores: Array, k: int) -> tuple[Array, Array]:
             heap[:] = -np.inf
             for score in row_scores:
                 if score > heap[0]:
-                    _replace_least(heap, score)
+                    replace_least(heap, score)
             cut = heap[0]
             for score in heap:
                 ties += score == cut
@@ -81,15 +82,3 @@ def _select(starts: Array, scores: Array, k: int) -> tuple[Array, Array]:
                 end += 1
         chosen_starts[row + 1] = end
     return chosen_starts, chosen[:end]
-
-
-@inlined
-def _replace_least(heap: Array, score: float) -> None:
-    hole, child = 0, 1
-    while child < len(heap):
-        child += child + 1 < len(heap) and heap[child + 1] < heap[child]
-        if heap[child] >= score:
-            break
-        heap[hole] = heap[child]
-        hole, child = child, 2 * child + 1
-    heap[hole] = score

@@ -35,7 +35,11 @@ def words_of(text: str) -> list[str]:
     words: list[str] = []
     for chinese, other in _RUNS.findall(text):
         words += rjieba.cut(chinese) if chinese else [other.removesuffix("'s")]
-    return [word for word in words if 1 < len(word) <= LONGEST_WORD and word not in _STOP_WORDS and "'" not in word and not word.isdigit()]
+    return [
+        word
+        for word in words
+        if 1 < len(word) <= LONGEST_WORD and word not in _STOP_WORDS and "'" not in word and not word.isdigit()
+    ]
 
 
 class Frequencies(NamedTuple):

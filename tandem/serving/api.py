@@ -33,7 +33,10 @@ from tandem.store.heads import ratings_head
 STALENESS_SECONDS = 0.05
 MAX_EVENTS = 1000
 DASHBOARD = Path(__file__).with_name("dashboard")
-PAGE_POLICY = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'", "X-Content-Type-Options": "nosniff"}
+PAGE_POLICY = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
 
 Count = Annotated[int, Query(ge=1, le=MAX_LIST)]
 Offset = Annotated[int, Query(ge=0, le=MAX_OFFSET)]
@@ -57,7 +60,16 @@ class _AnyId(PathConvertor):
 
 register_url_convertor("id", _AnyId())
 _SCHEMAS, _COMPONENTS = msgspec.json.schema_components(
-    _TYPES := (Recommendations, Similar, Accepted, Guest, lookups.History, lookups.ItemFacts, RatingEvent | list[RatingEvent], ArticleEvent | list[ArticleEvent]),
+    _TYPES := (
+        Recommendations,
+        Similar,
+        Accepted,
+        Guest,
+        lookups.History,
+        lookups.ItemFacts,
+        RatingEvent | list[RatingEvent],
+        ArticleEvent | list[ArticleEvent],
+    ),
     ref_template="#/components/schemas/{name}",
 )
 _FILTERS = [
@@ -80,7 +92,9 @@ def create_app(settings: Settings, logs: Mapping[Kind, Log]) -> FastAPI:
 
     @app.exception_handler(TandemError)
     def explain(_: Request, error: TandemError) -> Response:
-        return JSONResponse({"detail": str(error)}, *((422,) if isinstance(error, InputError) else (503, {"Retry-After": "1"})))
+        return JSONResponse(
+            {"detail": str(error)}, *((422,) if isinstance(error, InputError) else (503, {"Retry-After": "1"}))
+        )
 
     app.openapi().setdefault("components", {}).setdefault("schemas", {}).update(_COMPONENTS)
     return app
@@ -88,17 +102,27 @@ def create_app(settings: Settings, logs: Mapping[Kind, Log]) -> FastAPI:
 
 def _add_lists(app: FastAPI, recommender: Recommender) -> None:
     @app.get("/v1/users/{user_id:id}/recommendations", **_documented(Recommendations, filters=True))
-    async def recommendations(request: Request, user_id: str, n: Count = 10, offset: Offset = 0, scoring: Scoring | None = None) -> Response:
+    async def recommendations(
+        request: Request, user_id: str, n: Count = 10, offset: Offset = 0, scoring: Scoring | None = None
+    ) -> Response:
         """Items that the user has not rated. An unknown user gets what is trending."""
-        return await _answer(recommender.recommend, user_id, n, offset=offset, filters=_filters(request), scoring=scoring)
+        return await _answer(
+            recommender.recommend, user_id, n, offset=offset, filters=_filters(request), scoring=scoring
+        )
 
     @app.post("/v1/recommendations", **_documented(Recommendations, Guest, filters=True))
-    async def recommendations_for_a_guest(request: Request, n: Count = 10, offset: Offset = 0, scoring: Scoring | None = None) -> Response:
+    async def recommendations_for_a_guest(
+        request: Request, n: Count = 10, offset: Offset = 0, scoring: Scoring | None = None
+    ) -> Response:
         items = _decode(await read_body(request), Guest).items
-        return await _answer(recommender.recommend_for_items, items, n, offset=offset, filters=_filters(request), scoring=scoring)
+        return await _answer(
+            recommender.recommend_for_items, items, n, offset=offset, filters=_filters(request), scoring=scoring
+        )
 
     @app.get("/v1/items/{item_id:id}/similar", **_documented(Similar, filters=True))
-    async def similar(request: Request, item_id: str, n: Count = 10, offset: Offset = 0, by: Literal["ratings", "text"] = "ratings") -> Response:
+    async def similar(
+        request: Request, item_id: str, n: Count = 10, offset: Offset = 0, by: Literal["ratings", "text"] = "ratings"
+    ) -> Response:
         return await _answer(recommender.similar, item_id, n, by=by, offset=offset, filters=_filters(request))
 
     @app.get("/v1/trending", **_documented(Recommendations, filters=True))
@@ -184,13 +208,19 @@ def _add_operations(app: FastAPI, settings: Settings, logs: Mapping[Kind, Log], 
 
 
 async def _answer(work: Callable[..., object], *arguments: Any, status: int = 200, **options: Any) -> Response:
-    return Response(msgspec.json.encode(await run_in_threadpool(work, *arguments, **options)), status, media_type="application/json")
+    return Response(
+        msgspec.json.encode(await run_in_threadpool(work, *arguments, **options)), status, media_type="application/json"
+    )
 
 
 def _filters(request: Request) -> Filters:
     given = request.query_params
     try:
-        max_age = msgspec.convert(given.get("max_age_hours"), Annotated[float, msgspec.Meta(ge=0)] | None, strict=False) if "max_age_hours" in given else None
+        max_age = (
+            msgspec.convert(given.get("max_age_hours"), Annotated[float, msgspec.Meta(ge=0)] | None, strict=False)
+            if "max_age_hours" in given
+            else None
+        )
     except msgspec.ValidationError:
         raise InputError("max_age_hours must be a number, 0 or more.") from None
     return Filters(given.get("channel"), frozenset(given.getlist("exclude")), max_age)

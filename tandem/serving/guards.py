@@ -40,7 +40,9 @@ class Guard:
         host = headers.get("host", "localhost")
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         if not is_loopback(name) or headers.get("origin", f"//{host}").partition("//")[2] != host:
-            return JSONResponse({"detail": "Without an API key, only requests from this machine's own pages are served."}, 403)
+            return JSONResponse(
+                {"detail": "Without an API key, only requests from this machine's own pages are served."}, 403
+            )
         return None
 
 

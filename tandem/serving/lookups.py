@@ -43,17 +43,23 @@ def user_history(user_id: str, n: int, ratings: RatingsView, articles: ArticlesV
     entries = ratings.history(user_id)
     latest = [(ratings.ledger.ids[item], rating, format_time(time)) for item, time, rating, _ in entries[:n].tolist()]
     known = articles.articles([item for item, _, _ in latest])
-    return History(user_id, len(entries), [Rated(*each, known[each[0]].title if each[0] in known else None) for each in latest])
+    return History(
+        user_id, len(entries), [Rated(*each, known[each[0]].title if each[0] in known else None) for each in latest]
+    )
 
 
 def item_facts(item_id: str, ratings: RatingsView, articles: ArticlesView) -> ItemFacts:
     index, card = ratings.index(item_id), articles.cards.get(item_id)
-    facts = ItemFacts(item_id, 0 if index is None else int(ratings.ledger.table[USERS, index]), deleted=bool(card and card.deleted))
+    facts = ItemFacts(
+        item_id, 0 if index is None else int(ratings.ledger.table[USERS, index]), deleted=bool(card and card.deleted)
+    )
     if article := articles.articles([item_id]).get(item_id):
         facts.title, facts.channel = article.title, article.channel or None
         facts.keywords = sorted(article.keywords, key=lambda word: -article.keywords[word])[:10]
         model = articles.model(article.version, article.channel)
-        facts.topic = next((topic.keywords for topic in model.topics if topic.topic == article.topic), []) if model else []
+        facts.topic = (
+            next((topic.keywords for topic in model.topics if topic.topic == article.topic), []) if model else []
+        )
     return facts
 
 

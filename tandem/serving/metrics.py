@@ -36,10 +36,30 @@ class PipelineMetrics(Collector):
             (GaugeMetricFamily, "lag_events", "Records that are not yet committed", lambda kind: status[kind]["lag"]),
             (CounterMetricFamily, "events", "Committed events", lambda kind: status[kind]["events"]),
             (CounterMetricFamily, "rejects", "Rejected records", lambda kind: status[kind]["rejects"]),
-            (GaugeMetricFamily, "batch_seconds", "The slowest batch of the last pulse", lambda kind: pulses[kind].batch_seconds or 0),
-            (GaugeMetricFamily, "freshness_seconds", "The longest from log to commit in the last pulse", lambda kind: pulses[kind].freshness_seconds or 0),
-            (GaugeMetricFamily, "staleness_seconds", "Since the last commit", lambda kind: _age(status[kind]["last_commit"])),
-            (GaugeMetricFamily, "pulse_age_seconds", "Since the stream last reported", lambda kind: time.time() - pulses[kind].time),
+            (
+                GaugeMetricFamily,
+                "batch_seconds",
+                "The slowest batch of the last pulse",
+                lambda kind: pulses[kind].batch_seconds or 0,
+            ),
+            (
+                GaugeMetricFamily,
+                "freshness_seconds",
+                "The longest from log to commit in the last pulse",
+                lambda kind: pulses[kind].freshness_seconds or 0,
+            ),
+            (
+                GaugeMetricFamily,
+                "staleness_seconds",
+                "Since the last commit",
+                lambda kind: _age(status[kind]["last_commit"]),
+            ),
+            (
+                GaugeMetricFamily,
+                "pulse_age_seconds",
+                "Since the stream last reported",
+                lambda kind: time.time() - pulses[kind].time,
+            ),
         ):
             metric = kind_of_metric(f"tandem_{name}", meaning, labels=["log"])
             for kind in KINDS:
@@ -47,9 +67,14 @@ class PipelineMetrics(Collector):
                     metric.add_metric([kind], found)
             yield metric
 
-        yield GaugeMetricFamily("tandem_stale_lists", "Neighbour lists that lag their counts", status["ratings"]["waiting_rows"])
+        yield GaugeMetricFamily(
+            "tandem_stale_lists", "Neighbour lists that lag their counts", status["ratings"]["waiting_rows"]
+        )
         yield GaugeMetricFamily("tandem_waiting_articles", "Articles without a vector", status["articles"]["waiting"])
-        drift, age = GaugeMetricFamily("tandem_drift", "Differences that the last rebuild found"), GaugeMetricFamily("tandem_rebuild_age_seconds", "Since the last rebuild")
+        drift, age = (
+            GaugeMetricFamily("tandem_drift", "Differences that the last rebuild found"),
+            GaugeMetricFamily("tandem_rebuild_age_seconds", "Since the last rebuild"),
+        )
         if rebuilt := status["last_rebuild"]:
             drift.add_metric([], rebuilt["drift"])
             age.add_metric([], _age(rebuilt["time"]) or 0)

@@ -25,11 +25,21 @@ def serving(settings: Settings) -> Iterator[str]:
         raise InputError(f"Listening on {host} needs an API key. Set TANDEM_API__KEY.")
     with contextlib.ExitStack() as stack:
         try:
-            listener = stack.enter_context(socket.create_server((host, settings.api.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET))
+            listener = stack.enter_context(
+                socket.create_server(
+                    (host, settings.api.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+                )
+            )
         except OSError as error:
-            raise TandemError(f"Cannot listen on {host}:{settings.api.port}: {error.strerror.partition(' (')[0] if error.strerror else error}.") from None
+            raise TandemError(
+                f"Cannot listen on {host}:{settings.api.port}: {error.strerror.partition(' (')[0] if error.strerror else error}."
+            ) from None
         logs = {kind: stack.enter_context(contextlib.closing(open_log(settings, kind))) for kind in KINDS}
-        server = uvicorn.Server(uvicorn.Config(create_app(settings, logs), log_level="warning", access_log=False, timeout_graceful_shutdown=5))
+        server = uvicorn.Server(
+            uvicorn.Config(
+                create_app(settings, logs), log_level="warning", access_log=False, timeout_graceful_shutdown=5
+            )
+        )
         thread = threading.Thread(target=server.run, args=([listener],), name="api")
         thread.start()
         try:

@@ -17,7 +17,6 @@ _ARTICLE = msgspec.msgpack.Decoder(Article)
 _CARDS = msgspec.msgpack.Decoder(dict[str, Card])
 
 
-
 class ArticleTables:
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -1,0 +1,157 @@
+"""Real services and one Spark session, each started once, and only if a test asks for it."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from tandem.engine.java import spark_jars
+from tandem.engine.session import spark_session
+from tandem.errors import TandemError
+from tandem.schemas import tables
+from tandem.services.daemon import Daemon
+from tandem.services.local import LocalServices
+from tests.support.site import ROOT, Site
+from tests.support.waiting import eventually, free_port, is_listening
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck)
+)
+hypothesis.settings.load_profile("seeded")
+
+for variable in [name for name in os.environ if name.startswith("TANDEM_")]:
+    del os.environ[variable]  # or the tests would reach the developer's own deployment
+os.environ.setdefault("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")  # short-lived JVMs gain nothing from more
+
+COMPOSE = {
+    "TANDEM_KAFKA__BOOTSTRAP_SERVERS": "127.0.0.1:9092",
+    "TANDEM_HBASE__HOST": "127.0.0.1",
+    "TANDEM_HBASE__PORT": "9090",
+}
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "services" in item.fixturenames:
+            item.add_marker("services")
+
+
+@pytest.fixture(scope="session")
+def local_services(tmp_path_factory):
+    """With TEST_SERVICES set to a folder, the servers there are used and left running, which saves their start."""
+    kept = os.environ.get("TEST_SERVICES")
+    servers = LocalServices(Path(kept) if kept else tmp_path_factory.mktemp("services"))
+    try:
+        try:
+            servers.environment = servers.up()
+        except TandemError as error:
+            unavailable(str(error))
+        yield servers
+    finally:
+        if not kept:
+            servers.down()
+
+
+@pytest.fixture(scope="session")
+def services(request):
+    """The variables that point at Kafka and HBase: in containers where a Docker engine answers."""
+    has_engine = (
+        shutil.which("docker") and subprocess.run(["docker", "compose", "ls"], capture_output=True).returncode == 0
+    )
+    if has_engine and "TEST_SERVICES" not in os.environ:
+        from testcontainers.compose import DockerCompose
+
+        os.environ["COMPOSE_PROJECT_NAME"] = "tandem-tests"  # stopping removes the project's volumes
+        with DockerCompose(ROOT, build=True, services=["kafka", "hbase"]):
+            yield COMPOSE
+    else:
+        yield request.getfixturevalue("local_services").environment
+
+
+@pytest.fixture(scope="session")
+def metastore(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("metastore"), free_port()
+    options = {
+        "javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={folder}/db;create=true",
+        "datanucleus.schema.autoCreateAll": "true",
+        "hive.metastore.schema.verification": "false",
+        "hive.metastore.warehouse.dir": f"file://{folder}/warehouse",
+        "log4j.configurationFile": "org/apache/spark/log4j2-defaults.properties",
+    }
+    launcher = Path(__file__).with_name("support") / "LoopbackMetastore.java"
+    server = Daemon(
+        folder,
+        "metastore",
+        (
+            "-Xmx512m",
+            *(f"-D{key}={value}" for key, value in options.items()),
+            "-cp",
+            f"{spark_jars()}/*",
+            str(launcher),
+            str(port),
+        ),
+    )
+    server.start()
+    time.sleep(1)
+    eventually(lambda: is_listening(port) or not server.process(), pause=0.3)
+    if not server.process():
+        unavailable(f"The metastore needs a JDK: {server.log.read_text()[-1000:]}")
+    yield {"TANDEM_HIVE__METASTORE_URI": f"thrift://127.0.0.1:{port}"}
+    server.stop(patience=0)
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory, metastore):
+    folder = tmp_path_factory.mktemp("spark")
+    options = {
+        "spark.default.parallelism": 2,
+        "spark.sql.shuffle.partitions": 2,
+        "spark.hadoop.fs.viewfs.mounttable.tests.link./tmp": f"file://{folder.parent}",
+    }
+    site = Site(
+        folder, metastore, spark__master="local[4]", spark__driver_memory="2g", spark__options=json.dumps(options)
+    )
+    with contextlib.suppress(TandemError):  # with the Kafka connector, if it can be had
+        return spark_session(site.set(kafka__bootstrap_servers="127.0.0.1:1").settings)
+    return spark_session(site.set(kafka__bootstrap_servers="").settings)
+
+
+@pytest.fixture
+def site(tmp_path):
+    """The inbox and SQLite. A test that needs Spark asks for it too."""
+    return Site(tmp_path / "home")
+
+
+@pytest.fixture
+def embedded_site(tmp_path, spark, metastore):
+    return Site(tmp_path / "home", metastore)
+
+
+@pytest.fixture
+def real_site(tmp_path, spark, metastore, services):
+    return on_empty_tables(Site(tmp_path / "home", services | metastore))
+
+
+@pytest.fixture(params=["embedded_site", pytest.param("real_site", marks=pytest.mark.services)])
+def any_site(request):
+    return request.getfixturevalue(request.param)
+
+
+def on_empty_tables(site, prefix=f"tests{os.getpid()}"):
+    """Tests share HBase tables, since making them takes seconds."""
+    site.set(hbase__table_prefix=prefix).store.create(tables.ALL)
+    now = time.time_ns() // 1_000_000 + 20
+    for table in tables.ALL:
+        site.store.delete(table, [key for key, _ in site.store.scan(table, values=False)], now)
+    time.sleep(0.03)
+    return site

@@ -1,0 +1,105 @@
+"""The whole ratings model in dictionaries, straight from its definition. Every fast path must equal it."""
+
+import math
+import random
+from collections import Counter, defaultdict
+from fractions import Fraction
+from itertools import permutations
+
+START = 1_700_000_000
+
+
+def ratings_of(events, max_per_user=10_000):
+    """By user, (item, rating, time) newest first."""
+    latest, forgotten = {}, defaultdict(lambda: -math.inf)
+    for event in events:
+        user, time = str(event["user_id"]), event["timestamp"]
+        if event.get("op") == "forget":
+            forgotten[user] = max(forgotten[user], time)
+        else:
+            key, value = (
+                (user, str(event["item_id"])),
+                (time, math.inf if event.get("op") == "delete" else event.get("rating", 1)),
+            )
+            latest[key] = max(latest.get(key, value), value)
+    entries = defaultdict(list)
+    for (user, item), (time, rating) in latest.items():
+        if time > forgotten[user]:
+            entries[user].append((time, item, rating))
+    kept = {user: sorted(own, reverse=True)[:max_per_user] for user, own in entries.items()}
+    rated = {
+        user: [(item, rating, time) for time, item, rating in own if rating != math.inf] for user, own in kept.items()
+    }
+    return {user: own for user, own in rated.items() if own}
+
+
+def windows_of(ratings, history=500):
+    return {user: {item: rating for item, rating, _ in own[:history]} for user, own in ratings.items()}
+
+
+def counts_of(windows):
+    return dict(Counter(pair for window in windows.values() for pair in permutations(window, 2)))
+
+
+def similarities_of(windows, measure):
+    columns = defaultdict(dict)
+    for user, window in windows.items():
+        for item, rating in window.items():
+            columns[item][user] = Fraction(str(rating))
+    found = {(a, b): similarity(columns[a], columns[b], measure, len(windows)) for a, b in counts_of(windows)}
+    return {pair: float(value) for pair, value in found.items() if value > 0}
+
+
+def similarity(a, b, measure, users):
+    both = a.keys() & b.keys()
+    if measure == "pearson_correlation":
+        a, b = (
+            {user: rating - sum(map(abs, each.values())) / len(each) for user, rating in each.items()}
+            for each in (a, b)
+        )
+    dot = sum(a[user] * b[user] for user in both)
+    squares_a, squares_b = (sum(rating**2 for rating in each.values()) for each in (a, b))
+    match measure:
+        case "cooccurrence":
+            return len(both)
+        case "binary_cosine":
+            return len(both) / math.sqrt(len(a) * len(b))
+        case "tanimoto_coefficient":
+            return len(both) / len(a.keys() | b.keys())
+        case "city_block":
+            return 1 / (1 + len(a.keys() ^ b.keys()))
+        case "cosine" | "pearson_correlation":
+            return dot and dot / math.sqrt(squares_a * squares_b)
+        case "euclidean_distance":
+            return dot and 1 / (1 + math.sqrt(squares_a + squares_b - 2 * dot))
+        case "loglikelihood":
+            not_a, not_b = users - len(a), users - len(b)
+            cells = [
+                (len(both), len(a), len(b)),
+                (len(a) - len(both), len(a), not_b),
+                (len(b) - len(both), not_a, len(b)),
+                (users - len(a.keys() | b.keys()), not_a, not_b),
+            ]
+            return 1 - 1 / (
+                1 + 2 * sum(seen * math.log(seen * users / (row * column)) for seen, row, column in cells if seen)
+            )
+
+
+def random_events(count, seed=0, users=12, items=15):
+    """Adds, re-ratings, deletes and forgets, out of order and with many equal times."""
+    chance, events = random.Random(seed), []
+    for _ in range(count):
+        event = {
+            "user_id": f"u{chance.randrange(users)}",
+            "item_id": str(chance.randrange(items)),
+            "timestamp": START + chance.randrange(60),
+        }
+        roll = chance.random()
+        if roll < 0.02:
+            event = {"op": "forget", "user_id": event["user_id"], "timestamp": START + chance.randrange(20)}
+        events.append(
+            event
+            if roll < 0.02
+            else event | ({"op": "delete"} if roll < 0.15 else {"rating": chance.choice([1, 2.5, 3.7, 5])})
+        )
+    return events

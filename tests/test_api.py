@@ -1,0 +1,128 @@
+import json
+from urllib.parse import quote
+
+import httpx
+import pytest
+
+from tandem.serving.server import serving
+from tests.support.site import example_events
+from tests.support.waiting import free_port
+
+ODD_IDS = ["a/b/recommendations", "用户 1", "50%?#", "-7", "line\nbreak"]
+
+
+@pytest.fixture
+def api(site):
+    site.set(api__port=free_port()).commit(
+        example_events() + [{"user_id": each, "item_id": item} for each in ODD_IDS for item in (each, 101)]
+    )
+    with serving(site.settings) as address, httpx.Client(base_url=address) as client:
+        yield client
+
+
+@pytest.mark.parametrize("name", ["1", *ODD_IDS])
+def test_any_id_gets_the_same_json_as_the_commands_print(api, site, name):
+    for route, command in (("users/{}/recommendations", "recommend"), ("items/{}/similar", "similar")):
+        answer = api.get("/v1/" + route.format(quote(name, safe="")), params={"n": 3}).json()
+        assert answer == json.loads(site.cli(command, name, "-n", 3, "--json").out)
+        assert answer["items"] or (name, command) == ("1", "similar")
+
+
+def test_trending_guests_filters_and_mahouts_scoring(api):
+    assert api.get("/v1/trending?n=1").json()["items"][0]["item_id"] == "101"
+    guest = api.post("/v1/recommendations?n=2&exclude=105", json={"items": [107, "unknown"]}).json()["items"]
+    assert [(each["item_id"], each["because"][0]["item_id"]) for each in guest] == [("104", "107"), ("101", "107")]
+    assert api.get("/v1/users/5/recommendations?scoring=mahout&n=1").json()["items"][0]["item_id"] == "107"
+
+
+def test_writes_are_in_the_log_when_they_are_acknowledged_and_take_effect(api, site, spark, metastore):
+    assert api.post("/v1/ratings", json={"user_id": "new", "item_id": 101}).json() == {"accepted": 1}
+    assert api.delete("/v1/users/" + quote(ODD_IDS[0], safe="")).status_code == 202
+    assert api.get("/v1/status").json()["ratings"]["lag"] == 2
+    site.environment |= metastore
+    site.set().drain()
+    assert {"new", ODD_IDS[0]} & {row[0] for row in site.export("ratings")} == {"new"}
+    assert api.post("/v1/articles", json=[{"article_id": 1, "title": "One"}]).status_code == 202
+    assert site.status()["articles"]["lag"] == 1
+
+
+def test_a_bad_request_names_its_cause_and_sends_nothing(api, site):
+    mixed = api.post("/v1/ratings", json=[{"user_id": 1, "item_id": 1}, {"user_id": 1}])
+    assert mixed.status_code == 422 and "Event 2: item_id is missing" in mixed.text
+    for body in (b"{", b"[" * 100_000, b"\xff", b""):
+        assert {
+            api.post(route, content=body).status_code
+            for route in ("/v1/ratings", "/v1/articles", "/v1/recommendations")
+        } == {422}
+    assert api.post("/v1/articles", content=bytes(3 << 20)).status_code == 413
+    assert api.post("/v1/articles", content=(bytes(1 << 20) for _ in range(3))).status_code == 413
+    assert api.post("/v1/ratings", json=[{"user_id": 1, "item_id": 1}] * 1001).status_code == 413
+    assert {
+        api.get(f"/v1/trending?{query}").status_code
+        for query in ("n=0", "n=1001", "n=x", "offset=-1", "max_age_hours=nan")
+    } == {422}
+    assert site.status()["lag"] == 0
+
+
+def test_without_a_key_other_sites_pages_are_not_served(api):
+    assert (
+        api.post(
+            "/v1/ratings", json={"user_id": 1, "item_id": 1}, headers={"Origin": "https://example.org"}
+        ).status_code
+        == 403
+    )
+    assert api.get("/v1/status", headers={"Host": "example.org"}).status_code == 403
+
+
+def test_any_address_but_loopback_needs_a_key_and_a_key_guards_all_data(site):
+    refused = site.cli("serve", "--host", "0.0.0.0")
+    assert refused.status == 2 and "API key" in refused.err
+    with (
+        serving(site.set(api__key="s3cret", api__port=free_port()).settings) as address,
+        httpx.Client(base_url=address) as api,
+    ):
+        assert [api.get(path).status_code for path in ("/v1/status", "/metrics", "/healthz", "/")] == [
+            401,
+            401,
+            200,
+            200,
+        ]
+        assert [
+            api.get("/v1/trending", headers=each).status_code
+            for each in ({"X-API-Key": "s3cret"}, {"Authorization": "Bearer s3cret"}, {"X-API-Key": "wrong"})
+        ] == [200, 200, 401]
+        assert "Cannot listen" in site.cli("serve").err
+
+
+def test_openapi_describes_every_public_route_with_schemas_that_exist(api):
+    described = api.get("/openapi.json").json()
+    routes = {
+        "/v1/users/{user_id}/recommendations",
+        "/v1/items/{item_id}/similar",
+        "/v1/trending",
+        "/v1/recommendations",
+        "/v1/ratings",
+        "/v1/articles",
+        "/v1/users/{user_id}",
+        "/v1/status",
+        "/healthz",
+        "/metrics",
+    }
+    assert routes <= described["paths"].keys()
+    named = {part.partition('"')[0] for part in json.dumps(described).split("#/components/schemas/")[1:]}
+    assert {"RatingEvent", "Recommendations"} <= named <= described["components"]["schemas"].keys()
+
+
+def test_metrics_cover_lag_batch_time_rejects_staleness_and_drift(api, site, spark):
+    site.commit([b"bad"])
+    site.publish(example_events())
+    site.cli("rebuild", "--check")
+    lines = api.get("/metrics").text
+    for expected in (
+        'tandem_lag_events{log="ratings"} 21.0',
+        'tandem_rejects_total{log="ratings"} 1.0',
+        "tandem_drift 0.0",
+        'tandem_batch_seconds{log="ratings"}',
+        'tandem_staleness_seconds{log="ratings"}',
+    ):
+        assert expected in lines
