@@ -18,7 +18,6 @@ def main():
     header = [
         "Set",
         "Articles",
-        "Training",
         "Recall@20, trained articles",
         "Recall@20, streamed articles",
         "Largest error of a vector",
@@ -30,7 +29,7 @@ def _run(label, name):
     site, articles = Site(services()), read_articles(name)
     late = {article["id"] for article in articles[9::10]}
     publish(site, [article for article in articles if article["id"] not in late])
-    training = site.tandem("train")
+    site.tandem("train")
     publish(site, articles[9::10])
     site.tandem("stream", "--drain")
 
@@ -50,7 +49,7 @@ def _run(label, name):
             limit, listed = sorted(exact.values())[TOP - 1], sorted(exact[other] for other in stored[article_id])[:TOP]
             recalls[article_id in late].append(sum(distance <= limit for distance in listed) / TOP)
     figures = (f"{np.mean(recalls[streamed]):.4f}" for streamed in (False, True))
-    return [label, f"{sum(map(len, channels.values())):,}", f"{training.seconds:.0f} s", *figures, f"{error:.0e}"]
+    return [label, f"{sum(map(len, channels.values())):,}", *figures, f"{error:.0e}"]
 
 
 def _by_formula(tables, channel, articles):

@@ -98,6 +98,7 @@ def test_a_lost_store_is_trained_back_the_same_and_a_rerun_duplicates_nothing(tr
     train(trained.settings)
     assert trained.export("article_vectors") == trained.first_vectors
     assert spark.table(f"{trained.name}.article_vectors").count() == 120
+    spark.catalog.refreshTable(f"{trained.name}.article_events")
     assert spark.table(f"{trained.name}.article_events").count() == 121
     news.assert_lists_are_exact(trained)
 

@@ -40,6 +40,7 @@ def test_the_pipeline_on_a_cluster_survives_a_killed_executor_and_a_training_fro
     site = real_site.set(
         stream__in_process_events=0,
         stream__lease_seconds=20,
+        stream__retry_seconds=30,
         schedule__rebuild="",
         schedule__train="",
         articles__vector_size=16,

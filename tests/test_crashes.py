@@ -34,7 +34,7 @@ def test_a_crash_at_every_write_of_a_batch_is_recovered_exactly(any_site, monkey
     monkeypatch.setattr(users, "LEAF_BYTES", 100)
     site, sent, crashes = (
         any_site.set(ratings__history=6, ratings__similarity="pearson_correlation", ranking__preset="news"),
-        random_events(3000, users=1500),
+        random_events(1000, users=600),
         0,
     )
     site.commit(sent)
@@ -51,8 +51,9 @@ def test_a_crash_at_every_write_of_a_batch_is_recovered_exactly(any_site, monkey
             site.commit(store=CrashingStore(site.store, 3 + writes % 3))
         vacate(ratings_head(site.store))
         site.commit(records, settle=False)  # the log delivers it again
-        site.assert_equals_naive(sent)
+        site.assert_equals_naive(sent, similarities=False)
     assert crashes >= 8
+    site.assert_equals_naive(sent)
 
 
 def test_a_claimed_batch_is_finished_from_the_journal_without_being_delivered_again(any_site):

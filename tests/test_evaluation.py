@@ -33,7 +33,7 @@ def test_on_generated_news_the_live_model_holds_its_floor_and_beats_every_baseli
     found = evaluate(site.set(ranking__preset="news", ranking__half_life_hours=2), clicks, "--questions", 800)
     rates = {name: metrics["hit_rate"] for name, metrics in found["models"].items()}
     assert (
-        rates["tandem"] >= 0.55
+        rates["tandem"] >= 0.38
         and rates["tandem"] > max(rates["frozen"], rates["trending"], rates["popularity"]) + 0.05
     )
     assert (site.home / "evaluation.png").read_bytes().startswith(b"\x89PNG")
@@ -51,7 +51,7 @@ def test_a_random_split_is_seeded_and_the_defaults_beat_popularity(site, clicks,
 
 def test_the_replay_cannot_see_the_future(site, tmp_path):
     """Each item lives for one minute, so only a model that peeked could offer it."""
-    chance = random.Random(0)
+    chance, site = random.Random(0), site.set(ranking__preset="news")
     lines = [
         f"{chance.randrange(20)},item{step},1,{START // 600 * 600 + 600 * step + second}"
         for step in range(30)

@@ -48,7 +48,9 @@ def test_the_stream_and_the_api_ride_out_a_stall_and_restarts_of_thrift_and_of_t
 ):
     monkeypatch.setattr(logging.getLogger("tandem"), "propagate", True)
     site, events = (
-        real_site.set(hbase__timeout_seconds=1, stream__max_events=100, api__port=free_port()),
+        real_site.set(
+            stream__retry_seconds=200, hbase__timeout_seconds=1, stream__max_events=100, api__port=free_port()
+        ),
         random_events(1200, users=50),
     )
     with site.streaming(), serving(site.settings) as address, httpx.Client(base_url=address, timeout=30) as api:

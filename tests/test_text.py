@@ -17,7 +17,7 @@ def test_markup_entities_and_nul_do_no_harm():
 
 
 def test_chinese_is_segmented_beside_latin_words():
-    assert words_of("中央银行&nbsp宣布\0降低利率。ＧＤＰ增长") == ["中央银行", "宣布", "降低", "利率", "gdp", "增长"]
+    assert words_of("中央银行&nbsp宣布\0上调利率。ＧＤＰ增长") == ["中央银行", "宣布", "上调", "利率", "gdp", "增长"]
 
 
 def test_keywords_are_sublinear_tf_idf_of_unit_length():

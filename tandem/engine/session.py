@@ -106,6 +106,8 @@ def _start(settings: Settings) -> SparkSession:
         conf = SparkConf()
         for key, value in options.items():
             conf.setIfMissing(key, value)
+        if _is_submitted() and jars:
+            _add_jars(gateway.jvm, conf, jars)
         on_interrupt = signal.getsignal(signal.SIGINT)
         context = SparkContext(conf=conf)
         if threading.current_thread() is threading.main_thread():
@@ -113,10 +115,14 @@ def _start(settings: Settings) -> SparkSession:
         session = SparkSession(context)
         if "spark.sql.shuffle.partitions" not in options:
             session.conf.set("spark.sql.shuffle.partitions", 4 * context.defaultParallelism)
-        if _is_submitted():
-            for jar in jars:
-                session.sql("ADD JAR '{}'".format(jar.replace("'", r"\'")))
     return session
+
+
+def _add_jars(jvm: Any, conf: SparkConf, jars: list[str]) -> None:
+    """What `--jars` would have done, for a JVM that `spark-submit` has already started."""
+    for jar in jars:
+        jvm.java.lang.Thread.currentThread().getContextClassLoader().addURL(jvm.java.io.File(jar).toURI().toURL())
+    conf.set("spark.jars", ",".join(filter(None, [conf.get("spark.jars"), *jars])))
 
 
 def _launch_options(settings: Settings, options: Mapping[str, str], jars: list[str]) -> dict[str, str]:

@@ -97,7 +97,9 @@ class EventFiles:
         ) -> tuple[Record, ArticleEvent]:
             if (article := read_id(article)) is None:
                 raise ValueError("article_id is missing")
-            title, text = (None if each is None else str(each).strip() or None for each in (title, text))
+            title, text = (
+                None if each is None else str(each).replace("\0", "").strip() or None for each in (title, text)
+            )
             event = ArticleEvent(
                 article, read_id(channel), title, text, _words(words), _keywords(keywords), read_time(when), _op(op)
             )

@@ -21,6 +21,9 @@ class Ranking(Struct, frozen=True, forbid_unknown_fields=True):
     low_rating: Annotated[
         float, about("Up to this share of the site's mean, a rating promotes nothing", ge=0, lt=1)
     ] = 0.7
+    focus: Annotated[
+        float, about("How far a rating's vote goes to its very nearest neighbours. 0: by plain similarity", ge=0, le=8)
+    ] = 2
     half_life_hours: Annotated[float, about("Of an item's trend; a rebuild applies a change", ge=0.01, le=1e6)] = 720
     trend: Annotated[float, about("Scores are multiplied by trend to this power", ge=0, le=4)] = 0
     damping: Annotated[float, about("Scores are divided by the item's users to this power", ge=-1, le=2)] = 0
@@ -41,6 +44,7 @@ PRESETS: dict[PresetName, dict[str, Any]] = {
         "recent": 20,
         "recency": 0.7,
         "recency_floor": 0,
+        "focus": 0,
         "half_life_hours": 0.2,
         "trend": 1,
         "damping": 0.5,

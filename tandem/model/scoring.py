@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tandem.model.arrays import Array, id_order
+from tandem.model.arrays import Array, id_order, starts_of
 from tandem.model.ledger import TOTAL, USERS, Ledger
 from tandem.model.ranking import Ranking
 from tandem.model.statistics import UNIT
@@ -87,6 +87,21 @@ def weigh_seeds(history: Array, ranking: Ranking, mean_rating: float) -> tuple[A
         weights *= recent["rating"] > mean_rating
     liked = weights > 1e-9
     return recent["item"][liked], weights[liked]
+
+
+def focus(similar: Edges, power: float, full: int) -> Edges:
+    """Give each seed one vote, shared out by how far a neighbour stands above the weakest of a `full` list.
+
+    In dense data all of a popular item's neighbours are about as similar, and plain sums favour what everyone has.
+    """
+    if not power or not len(similar.seeds):
+        return similar
+    lengths = np.bincount(similar.seeds)
+    lengths = lengths[lengths > 0]
+    starts = starts_of(lengths)[:-1]
+    weakest = np.minimum.reduceat(similar.weights, starts) * (lengths >= full) * 0.999  # so that equals keep a share
+    margins = (similar.weights - np.repeat(weakest, lengths)) ** power
+    return similar._replace(weights=margins / np.repeat(np.add.reduceat(margins, starts), lengths))
 
 
 def in_visit(history: Array, seeds: Array, now: int) -> bool:

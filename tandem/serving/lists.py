@@ -81,7 +81,9 @@ class ListMaker:
         picks, scored = self.picks(history)
         chosen = list(itertools.islice(picks, offset, offset + n))
         terms = scored.terms
-        relevant = np.flatnonzero(np.isin(terms.items, [item for _, item, _ in chosen], kind="table"))
+        relevant = np.flatnonzero(
+            np.isin(terms.items, np.array([item for _, item, _ in chosen], np.int64), kind="table")
+        )
         reasons: dict[int, list[tuple[float, int, int]]] = {}
         for item, *term in zip(
             *(column[relevant].tolist() for column in (terms.items, terms.values, terms.seeds, terms.sources)),
@@ -117,10 +119,11 @@ class ListMaker:
         liked, liking = scoring.weigh_seeds(history, ranking, popularity.mean_rating if ratings.size else 1)
         seeds, weights = liked[liked < ratings.size], liking[liked < ratings.size]
         lists = ratings.lists(seeds)
+        live = scoring.focus(ratings.similar(seeds, lists), ranking.focus, ratings.generation.shape.neighbours)
         followers = np.zeros(0, FOLLOWER)
         if ranking.transitions and scoring.in_visit(history, seeds, popularity.now):
             followers = lists[0].followers[lists[0].followers["item"] < ratings.size]
-        scored = scoring.blend(history, seeds, weights, ratings.fitted(seeds, lists), followers, popularity, ranking)
+        scored = scoring.blend(history, seeds, weights, ratings.fitted(live, lists), followers, popularity, ranking)
         if ranking.text and self._articles.head.version.number and len(liked):
             near = self._by_text(liked[:TEXT_SEEDS], liking[:TEXT_SEEDS])
             scored = scoring.add_text(scored, liked, near, popularity, history["item"], ranking)

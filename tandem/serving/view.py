@@ -83,9 +83,8 @@ class RatingsView:
             Edges(seeds, others, weights) if similar.all() else Edges(seeds[similar], others[similar], weights[similar])
         )
 
-    def fitted(self, items: Array, lists: list[Lists]) -> Edges:
+    def fitted(self, live: Edges, lists: list[Lists]) -> Edges:
         """EASE's weights where the fit has them, and live similarities, brought to the same scale, for newer items."""
-        live = self.similar(items, lists)
         seeds, fitted = _join([each.fitted for each in lists], FITTED)
         if not len(fitted):
             return live

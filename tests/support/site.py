@@ -79,7 +79,14 @@ class Site:
         self.home, self.name = Path(home), f"t{uuid.uuid4().hex[:8]}"
         self.environment = dict(environment)
         topics = {f"kafka__{kind}_topic": f"{self.name}-{kind}" for kind in ("ratings", "articles")}
-        self.set(home=home, hive__database=self.name, kafka__group=self.name, stream__lease_seconds=3, **topics)
+        self.set(
+            home=home,
+            hive__database=self.name,
+            kafka__group=self.name,
+            stream__lease_seconds=3,
+            stream__retry_seconds=0,
+            **topics,
+        )
         self.set(**settings)
 
     def set(self, **settings):
@@ -157,7 +164,7 @@ class Site:
     def counts(self):
         return {(a, b): int(count) for a, b, count in self.export("counts")}
 
-    def assert_equals_naive(self, events):
+    def assert_equals_naive(self, events, similarities=True):
         options = self.settings.ratings
         ratings = naive.ratings_of(events, options.max_per_user)
         stored = {}
@@ -167,7 +174,8 @@ class Site:
         windows = naive.windows_of(ratings, options.history)
         assert self.counts() == naive.counts_of(windows)
         if (
-            len({item for window in windows.values() for item in window}) <= options.neighbours
+            similarities
+            and len({item for window in windows.values() for item in window}) <= options.neighbours
             and not self.head.generation.waiting_rows
         ):
             neighbours = {(a, b): float(score) for a, b, score in self.export("neighbours")}

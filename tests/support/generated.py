@@ -1,0 +1,44 @@
+"""The files that are made from the source. `make docs` writes them, and a test keeps them current."""
+
+import json
+
+import msgspec
+import msgspec.inspect
+
+from tandem.model.ranking import PRESETS
+from tandem.schemas.events import ArticleEvent, RatingEvent, json_schema
+from tandem.settings import Settings
+from tests.support.site import ROOT
+
+MARK = "<!-- The rest of this page is made by `make docs`. -->\n"
+
+
+def generated_files():
+    page = ROOT / "docs" / "settings.md"
+    schemas = {
+        ROOT / "schemas" / f"{name}.schema.json": json.dumps(json_schema(event), indent=2) + "\n"
+        for name, event in (("rating", RatingEvent), ("article", ArticleEvent))
+    }
+    return schemas | {page: page.read_text().partition(MARK)[0] + MARK + _settings_reference()}
+
+
+def _settings_reference():
+    home, *sections = msgspec.inspect.type_info(Settings).fields
+    tables = [("Top level", [home]), *((f"`[{section.name}]`", section.type.fields) for section in sections)]
+    return "".join(
+        f"\n## {title}\n\n| Key | Default | Meaning |\n| --- | --- | --- |\n" + "".join(map(_row, fields))
+        for title, fields in tables
+    )
+
+
+def _row(field):
+    default = f"`{json.dumps({} if field.default is msgspec.NODEFAULT else field.default)}`"
+    if field.name in PRESETS["news"]:
+        default += f"; news: `{PRESETS['news'][field.name]}`"
+    choices = "".join(f" `{each}`" for each in getattr(field.type.type, "values", ()))
+    return f"| `{field.name}` | {default} | {field.type.extra_json_schema['description']}{choices and ':'}{choices} |\n"
+
+
+if __name__ == "__main__":
+    for file, text in generated_files().items():
+        file.write_text(text)
