@@ -40,8 +40,9 @@ class Nightly(threading.Thread):
         for job, due in self._due.items():
             log.info("The next %s is at %s", job, f"{due:%Y-%m-%d %H:%M}")
         while not self._stopping.wait(0.5):
-            job = min(self._due, key=self._due.__getitem__, default=None)
-            if job and self._due[job] <= datetime.now(tz.tzlocal()):
+            for job in [job for job, due in self._due.items() if due <= datetime.now(tz.tzlocal())]:
+                if self._stopping.is_set():
+                    return
                 try:
                     log.info("The scheduled %s is done: %s", job, JOBS[job](self._settings))
                 except Exception as error:

@@ -19,7 +19,7 @@ def old_models(settings: Settings) -> dict[str, Folder]:
 
 
 def old_articles(spark: SparkSession, database: str) -> DataFrame | None:
-    """One row for each article of the old tables, older than any event. `old_vector` is the one that the script stored."""
+    """One row for each article of the old tables, older than any event. `old_vector` is the script's own."""
     if not database or not spark.catalog.databaseExists(database):
         return None
     words = F.filter(F.col("complete_content_words").cast("array<string>"), lambda word: word.isNotNull())
@@ -30,7 +30,8 @@ def old_articles(spark: SparkSession, database: str) -> DataFrame | None:
     ]
     rows = spark.createDataFrame(
         [],
-        "article_id string, channel_id string, words array<string>, keywords map<string,double>, old_vector array<double>",
+        "article_id string, channel_id string, words array<string>,"
+        " keywords map<string,double>, old_vector array<double>",
     )
     for table, key, name, column in columns:
         if spark.catalog.tableExists(f"`{database}`.{table}"):

@@ -85,7 +85,8 @@ class _Training:
 
         events = latest(warehouse.article_events().where(F.col("epoch") <= cut), "arrival", "offset")
         articles = self._gather(warehouse, events, work / "articles", keep_old_vectors=adopted is not None)
-        sizes = dict(articles.groupBy("channel_id").agg(F.count_if(~F.col("deleted"))).collect())
+        counted = articles.groupBy("channel_id").agg(F.count_if(~F.col("deleted")).alias("size")).collect()
+        sizes = {row.channel_id: row.size for row in counted}
         if sizes or adopted:
             trained, skipped = self._train_channels(version, articles, sizes, work / "channels", adopted)
             version = replace(version, channels=sorted(trained))

@@ -88,9 +88,7 @@ class Corpus:
                 moves[event["channel_id"]][article] = vector
 
         lists: dict[str, Distances] = {article: {} for article in news if self.version.number}
-        rows = {
-            article: _Known(**{name: event.get(name) for name in _Known._fields}) for article, event in news.items()
-        }
+        rows = {article: _Known._make(map(event.get, _Known._fields)) for article, event in news.items()}
         for channel, changes in moves.items():
             for article, (listed, radius) in self._channels[channel].update(changes).items():
                 lists[article] = listed

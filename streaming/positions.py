@@ -19,9 +19,7 @@ def starting_position(name: str, committed: Position, extent: Extent, *, skip_ga
     if not committed.log:
         return Position(extent.identity, extent.first)
     if committed.log != extent.identity:
-        gaps = [
-            f"it was made anew after {sum(committed.offsets.values()):,} records had been read, and any later ones are gone"
-        ]
+        gaps = [f"it was made anew after {sum(committed.offsets.values()):,} records, and any later ones are gone"]
         offsets = extent.first
     else:
         offsets = {part: committed.offsets.get(part, 0) for part in extent.end}
@@ -36,7 +34,7 @@ def starting_position(name: str, committed: Position, extent: Extent, *, skip_ga
                 offsets[part] = first
     if gaps and not skip_gap:
         raise TandemError(
-            f"There is a gap in {name}: {'; '.join(gaps)}. To go on from what it holds now, run `tandem stream --skip-gap`."
+            f"There is a gap in {name}: {'; '.join(gaps)}. To go on without, run `tandem stream --skip-gap`."
         )
     if gaps:
         log.warning("Skipping a gap in %s: %s", name, "; ".join(gaps))
@@ -44,7 +42,7 @@ def starting_position(name: str, committed: Position, extent: Extent, *, skip_ga
 
 
 def batch_end(checkpoint: Folder, batch_id: int) -> dict[int, int]:
-    """The offsets at which a micro-batch ends. Spark logs them before it runs the batch, so its size is known unread."""
+    """The offsets at which a micro-batch ends. Spark logs them first, so its size is known before it is read."""
     last_line = (checkpoint / "offsets").read(str(batch_id)).decode().splitlines()[-1]
     (offsets,) = json.loads(last_line[last_line.index("{") :]).values()
     return {int(partition): offset for partition, offset in offsets.items()}

@@ -1,7 +1,7 @@
 """Step 1: records become events. A record that cannot is kept with its reason, and the stream goes on."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -36,7 +36,8 @@ def validate(
 
 
 def validate_ratings(topic: str, store: Store, records: pa.Table) -> pa.Table:
-    events = validate(records, parse_rating, (REJECTED, None, None, None, None), topic, store)
+    rejected: tuple[Any, ...] = (REJECTED, None, None, None, None)
+    events = validate(records, parse_rating, rejected, topic, store)
     columns = [pa.array([event[at] for event in events], RATINGS.field(at).type) for at in range(len(RATINGS) - 1)]
     return pa.table([*columns, records["arrival"]], schema=RATINGS)
 

@@ -147,7 +147,7 @@ def any_site(request):
     return request.getfixturevalue(request.param)
 
 
-def on_empty_tables(site, prefix=f"tests{os.getpid()}"):
+def on_empty_tables(site, prefix="tests"):
     """Tests share HBase tables, since making them takes seconds."""
     site.set(hbase__table_prefix=prefix).store.create(tables.ALL)
     now = time.time_ns() // 1_000_000 + 20

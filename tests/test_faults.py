@@ -172,7 +172,9 @@ def test_sasl_reaches_both_clients_and_the_password_is_never_shown(tmp_path, spa
             "inter.broker.listener.name": "SASL_PLAINTEXT",
             "sasl.enabled.mechanisms": "PLAIN",
             "sasl.mechanism.inter.broker.protocol": "PLAIN",
-            "listener.name.sasl_plaintext.plain.sasl.jaas.config": 'org.apache.kafka.common.security.plain.PlainLoginModule required username="broker" password="b" user_broker="b" user_tandem="pa\\\\"ss w0rd";',
+            "listener.name.sasl_plaintext.plain.sasl.jaas.config": "org.apache.kafka.common.security.plain"
+            ".PlainLoginModule required"
+            ' username="broker" password="b" user_broker="b" user_tandem="pa\\\\"ss w0rd";',
         }
     )
     site = Site(

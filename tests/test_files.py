@@ -41,7 +41,8 @@ SAME = {
     "the same without a header": ROWS.replace(",", ";").replace("4.5", "4,5"),
     "quoted decimal comma": CLEAN.replace("4.5", '"4,5"'),
     "a title and empty rows": "Ratings, March,,\n,,,\n" + CLEAN.replace("\n", "\n,,,\n\n"),
-    "other names and order": "Time,Stars,Movie ID,notes,USERID\n1711362600000,4.5,NA,,0104257\n1706745600000,3,é,x,-8949113594875411859\n",
+    "other names and order": "Time,Stars,Movie ID,notes,USERID\n"
+    "1711362600000,4.5,NA,,0104257\n1706745600000,3,é,x,-8949113594875411859\n",
     "two files joined": CLEAN.replace("\n-", "\nuser_id,item_id,rating,timestamp\n-"),
     "ids guarded from a spreadsheet": CLEAN.replace("0104257", '="0104257"'),
     "iso": dated("2024-03-25 11:30:00+01:00", "2024-02-01"),
@@ -232,7 +233,8 @@ def test_an_empty_store_exports_just_the_header(site):
 
 def test_settings_come_from_a_windows_file_under_the_environment_over_a_preset(tmp_path):
     (file := tmp_path / "tandem.toml").write_bytes(
-        '\ufeff[ratings]\r\nhistory = 7\r\n[ranking]\r\npreset = "news"\r\nprior = 1\r\n[hbase]\r\nport = 1\r\n'.encode()
+        '\ufeff[ratings]\r\nhistory = 7\r\n[ranking]\r\npreset = "news"\r\nprior = 1\r\n'
+        "[hbase]\r\nport = 1\r\n".encode()
     )
     settings = load_settings(file, {"TANDEM_HBASE__PORT": "2", "TANDEM_HBASE__TABLE_PREFIX": "007"})
     assert (

@@ -214,8 +214,10 @@ def test_short_and_long_flags_mean_the_same():
         "recommenditembased",
         f"-i a -o b -s {java_class} -b TRUE -mp 2 -m 3 -tr .5 -mpiis 4 -n 5 -mxp 6 -f c -uif d -opfsm e".split(),
     )
-    long = "--input a --output b --similarityClassname SIMILARITY_CITY_BLOCK --booleanData true --minPrefsPerUser 2 --maxSimilaritiesPerItem 3 --threshold .5"
-    long += " --maxPrefsInItemSimilarity 4 --numRecommendations 5 --maxPrefsPerUser 6 --filterFile c --userItemFile d --outputPathForSimilarityMatrix e --randomSeed -7"
+    long = "--input a --output b --similarityClassname SIMILARITY_CITY_BLOCK"
+    long += " --booleanData true --minPrefsPerUser 2 --maxSimilaritiesPerItem 3 --threshold .5"
+    long += " --maxPrefsInItemSimilarity 4 --numRecommendations 5 --maxPrefsPerUser 6"
+    long += " --filterFile c --userItemFile d --outputPathForSimilarityMatrix e --randomSeed -7"
     expected = Flags(
         "a",
         "b",
@@ -232,9 +234,9 @@ def test_short_and_long_flags_mean_the_same():
         similarity_output="e",
     )
     assert short == parse_flags("recommenditembased", long.split()) == expected
-    assert parse_flags("itemsimilarity", "-i a -o b -s SIMILARITY_COSINE --maxPrefs 9 -b yes".split()) == Flags(
-        "a", "b", "cosine", history=9
-    )
+    assert parse_flags(
+        "itemsimilarity", ["-i", "a", "-o", "b", "-s", "SIMILARITY_COSINE", "--maxPrefs", "9", "-b", "yes"]
+    ) == Flags("a", "b", "cosine", history=9)
 
 
 def test_numbers_print_as_in_java():

@@ -12,7 +12,8 @@ from tandem.schemas.articles import Version
 
 
 def test_markup_entities_and_nul_do_no_harm():
-    messy = '<p class="x">The Ban\0k&#39;s&nbsp;<b>caf&eacute;</b></p><script>var hidden</script><!-- unseen --> https://example.org/a?b 2024 opens'
+    messy = '<p class="x">The Ban\0k&#39;s&nbsp;<b>caf&eacute;</b></p>'
+    messy += "<script>var hidden</script><!-- unseen --> https://example.org/a?b 2024 opens"
     assert words_of(messy) == words_of("The bank's café opens") == ["bank", "café", "opens"]
 
 

@@ -48,7 +48,8 @@ def replay(
         if question.known_at_midnight is not None:
             frozen[question.known_at_midnight].append(question)
     cards, frozen_card = [Scorecard(n) for _ in rankings], Scorecard(n)
-    baselines, baseline_cards = Baselines(split.events), defaultdict(lambda: Scorecard(n))
+    baselines = Baselines(split.events)
+    baseline_cards: dict[float, Scorecard] = defaultdict(lambda: Scorecard(n))
 
     with tempfile.TemporaryDirectory() as folder:
         model = _Model(replace(settings, ranking=rankings[0]), SqliteStore(Path(folder, "store.sqlite")), split)

@@ -57,9 +57,10 @@ def tune(settings: Settings, events: pa.Table, protocol: Protocol, progress: Cal
         "popularity": outcomes[best].popularity,
     }
     preset = asdict(Ranking(best.preset, **PRESETS[best.preset]))
+    others = f"{len(test.questions):,} {'later' if kind == 'time' else 'other'} questions"
     return "\n".join(
         [
-            f"# The best of {len(scores)} by NDCG@{protocol.n}. On {len(test.questions):,} {'later' if kind == 'time' else 'other'} questions, which the search did not see:",
+            f"# The best of {len(scores)} by NDCG@{protocol.n}. On {others}, which the search did not see:",
             *(
                 f"#   {name}: hit rate {metrics.hit_rate:.3f}, NDCG {metrics.ndcg:.3f}"
                 for name, metrics in rivals.items()

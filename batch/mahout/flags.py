@@ -69,7 +69,7 @@ def parse_flags(job: Job, arguments: Sequence[str]) -> Flags:
         raise InputError("--sequencefileOutput is not supported: Tandem writes text. Leave the flag out.")
     if given.pop("start_phase", 0) > 0 or given.pop("end_phase", math.inf) < LAST_PHASE[job]:
         raise InputError(
-            f"--startPhase and --endPhase must span all phases, 0 to {LAST_PHASE[job]}: Tandem keeps no intermediate data."
+            f"--startPhase and --endPhase must span all phases, 0 to {LAST_PHASE[job]}: nothing in between is kept."
         )
     if "user_item_file" in given and given.keys() & {"users_file", "items_file"}:
         raise InputError("--userItemFile cannot be used with --usersFile or --itemsFile.")

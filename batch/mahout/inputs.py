@@ -68,7 +68,8 @@ class Preferences(NamedTuple):
 
 def read_preferences(sources: Sequence[Source], *, boolean: bool, min_prefs: int) -> Preferences:
     """Of duplicate lines the last wins, and a zero means unrated."""
-    user_codes, item_codes = defaultdict(itertools.count().__next__), defaultdict(itertools.count().__next__)
+    user_codes: dict[str, int] = defaultdict(itertools.count().__next__)
+    item_codes: dict[str, int] = defaultdict(itertools.count().__next__)
     user_lines, item_lines, rating_lines = array("i"), array("i"), array("f")
     for source in sources:
         for user, item, rating in _lines(source, boolean):

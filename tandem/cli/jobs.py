@@ -96,14 +96,12 @@ def train(as_json: AsJson = False) -> None:
 
 def describe_rebuild(report: RebuildReport) -> str:
     drift = report.drift
-    lines = [
-        f"{'Checked' if report.check_only else 'Rebuilt'} {report.users:,} users, {report.items:,} items and {report.pairs:,} pairs in {report.seconds:g} s."
-    ]
+    done, remedy = ("Checked", "`tandem rebuild` repairs it") if report.check_only else ("Rebuilt", "It is repaired")
+    sizes = f"{report.users:,} users, {report.items:,} items and {report.pairs:,} pairs"
+    lines = [f"{done} {sizes} in {report.seconds:g} s."]
     if drift.total:
-        remedy = "`tandem rebuild` repairs it" if report.check_only else "It is repaired"
-        lines.append(
-            f"Drift in {drift.users:,} users, {drift.pairs:,} pair counts and {drift.items:,} item totals. {remedy}. For example:"
-        )
+        places = f"{drift.users:,} users, {drift.pairs:,} pair counts and {drift.items:,} item totals"
+        lines.append(f"Drift in {places}. {remedy}. For example:")
         lines += [f"  {example}" for example in drift.examples]
     elif not drift.unpinned_rows:
         lines.append("No drift.")

@@ -66,9 +66,9 @@ STORIES = (
     ),
 )
 TURNS = {
-    "science": "returns first results|surprises researchers|enters its final phase|wins new funding|hits an early snag|confirms an old theory",
+    "science": "returns results|surprises researchers|nears its end|wins funding|hits a snag|confirms a theory",
     "sport": "back in form|held in a thriller|out with injury|in record run|under pressure|set for the final",
-    "business": "beats forecasts|warns of a slowdown|plans a big expansion|faces an inquiry|cuts its outlook|draws new investors",
+    "business": "beats forecasts|warns of a slowdown|plans to grow|faces an inquiry|cuts its outlook|draws investors",
 }
 FILLER = "today report week expected announced early results according change plans latest season public year".split()  # noqa: SIM905
 

@@ -1,4 +1,4 @@
-"""Tandem's Hive tables: external, on Parquet files, so that a small batch is appended with one file and no Spark job."""
+"""Tandem's Hive tables: external, on Parquet files, so that a small batch is appended with no Spark job."""
 
 import fcntl
 import functools

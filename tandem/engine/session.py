@@ -65,7 +65,7 @@ def is_local(master: str) -> bool:
 
 def require_shared_store(settings: Settings) -> None:
     """Refuse SQLite where executors may run on other machines."""
-    master = spark_session(settings).sparkContext.master if _is_submitted() else settings.spark.master
+    master = str(spark_session(settings).sparkContext.master) if _is_submitted() else settings.spark.master
     if not settings.hbase.host and not is_local(master) and not master.startswith("local-cluster"):
         raise InputError(f"SQLite cannot serve the executors of the Spark master {master}. Set TANDEM_HBASE__HOST.")
 

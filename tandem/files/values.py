@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from dateutil import parser
 
@@ -31,7 +31,7 @@ def read_id(value: Any) -> Any:
             raise ValueError(f"a spreadsheet has rounded the id {value}; export that column as text")
         wrapped = _WRAPPED.fullmatch(value)
         return wrapped[wrapped.lastindex or 0] if wrapped else value or None
-    if isinstance(value, float | Decimal) and abs(value) < 2**53 and value == int(value):
+    if isinstance(value, float | Decimal) and abs(float(value)) < 2**53 and value == int(value):
         return int(value)  # a column of integers with gaps, as pandas writes it
     return value
 
@@ -88,7 +88,7 @@ class Dates:
         return number
 
     def _from_words(self, text: str) -> datetime:
-        day_first = False
+        day_first: bool | None = False
         if start := _DAY_AND_MONTH.match(text):
             day_first = _puts_day_first(start) if self._day_first is None else self._day_first
             if day_first is None and int(start[1]) != int(start[3]):
@@ -103,7 +103,7 @@ class Dates:
             # Two defaults that differ show up a date that lacks a part.
             one, other = (parser.parse(text, default=datetime(n, n, n), dayfirst=bool(day_first)) for n in (4, 8))
             if one == other:
-                return one
+                return cast(datetime, one)
         raise ValueError(f"{text[:40]!r} is not a whole date in a known time zone")
 
     @functools.cached_property

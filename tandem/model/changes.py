@@ -55,8 +55,8 @@ def effects_of(vectors: UserVectors, shape: Shape, epoch: int) -> Effects:
     lengths[STAYED::3] = 0
     moved = chosen[positions_of(starts[:-1], lengths)]
     signs = owners_of(starts_of(lengths)) % 3 - STAYED
-    columns = (vectors.entries[field][moved] for field in ("item", "rating", "time"))
-    tally = Tally.of(*columns, signs, int(users), shape, epoch)
+    rated, ratings, times = (vectors.entries[field][moved] for field in ("item", "rating", "time"))
+    tally = Tally.of(rated, ratings, times, signs, int(users), shape, epoch)
     transitions = Transitions.added(vectors, epoch) if shape.transitions else Transitions.none()
     return Effects(Changes(starts, items, weights), tally, transitions)
 

@@ -8,6 +8,7 @@ from tandem.model.arrays import Array
 from tandem.model.text import Frequencies
 
 LARGEST = 1e15  # a float32 beyond this has no finite square to sum
+NO_FREQUENCIES = Frequencies()
 
 
 class Encoder:
@@ -17,13 +18,13 @@ class Encoder:
         self,
         words: Sequence[str] = (),
         vectors: Array | None = None,
-        frequencies: Frequencies = Frequencies(),
+        frequencies: Frequencies = NO_FREQUENCIES,
         centres: Array | None = None,
     ) -> None:
         self.vectors = np.zeros((0, 0), np.float32) if vectors is None else vectors
         self.frequencies = frequencies
         self.centres = centres  # of the topics
-        usable = np.isfinite(self.vectors).all(axis=1).tolist()  # Spark 2.4 could save infinite values
+        usable = np.asarray(np.isfinite(self.vectors).all(axis=1))  # Spark 2.4 could save infinite values
         self._rows = {word: row for row, word in enumerate(words) if usable[row]}
 
     def keywords(self, words: Sequence[str] | None, given: Mapping[str, float] | None, most: int) -> dict[str, float]:

@@ -1,11 +1,13 @@
 """Keeping the largest of many numbers, in compiled code."""
 
+import numpy as np
+
 from tandem.model.arrays import Array
 from tandem.model.compiled import inlined
 
 
 @inlined
-def replace_least(heap: Array, score: float) -> None:
+def replace_least(heap: Array, score: float | np.int64) -> None:
     """`heap` has its least first."""
     hole, child = 0, 1
     while child < len(heap):

@@ -21,7 +21,7 @@ from tandem.model.statistics import HIGH, LOW, LOW_BITS, LOW_MASK, SUM_A, SUM_B,
 
 
 def pair_rows(changes: Changes, items: int, statistics: int, shard: Shard) -> Iterator[PairRows]:
-    """The change to each of the shard's rows that has terms, in blocks. A block is valid until the next is asked for."""
+    """The change to each of the shard's rows that has terms, in blocks. A block lasts until the next is made."""
     wanted = np.zeros(items, np.bool_)
     wanted[shard.number :: shard.of] = True
     run_starts, runs, run_weights = _runs_by_item(*changes, wanted)

@@ -72,7 +72,7 @@ class Ledger:
 
     @property
     def heat(self) -> Array:
-        return self.table[HEAT].view(np.float64)
+        return np.asarray(self.table[HEAT]).view(np.float64)
 
     @property
     def index(self) -> dict[str, int]:

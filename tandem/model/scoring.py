@@ -140,7 +140,7 @@ def blend(
 def add_text(
     scored: Scores, seeds: Array, near: Edges, popularity: Popularity, rated: Array, ranking: Ranking
 ) -> Scores:
-    """Add articles for their text. `near.weights` are between 0 and 1. As an article gains readers, counts take over."""
+    """Add articles for their text. `near.weights` are between 0 and 1. As readers come, counts take over."""
     size = len(popularity.users)
     known = near.items < size
     users = np.zeros(len(known))

@@ -31,9 +31,8 @@ def serving(settings: Settings) -> Iterator[str]:
                 )
             )
         except OSError as error:
-            raise TandemError(
-                f"Cannot listen on {host}:{settings.api.port}: {error.strerror.partition(' (')[0] if error.strerror else error}."
-            ) from None
+            cause = str(error.strerror or error).partition(" (")[0]
+            raise TandemError(f"Cannot listen on {host}:{settings.api.port}: {cause}.") from None
         logs = {kind: stack.enter_context(contextlib.closing(open_log(settings, kind))) for kind in KINDS}
         server = uvicorn.Server(
             uvicorn.Config(

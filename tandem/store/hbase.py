@@ -84,7 +84,7 @@ class HBaseStore:
         self._mutate(table, rows, epoch, delete=False)
 
     def delete(self, table: Table, keys: Collection[bytes], epoch: int) -> None:
-        self.delete_cells(table, dict.fromkeys(keys, [family.encode() for family in table.families]), epoch)
+        self.delete_cells(table, dict.fromkeys(keys, tuple(map(str.encode, table.families))), epoch)
 
     def delete_cells(self, table: Table, columns: Mapping[bytes, Collection[bytes]], epoch: int) -> None:
         self._mutate(table, {key: dict.fromkeys(names, b"") for key, names in columns.items()}, epoch, delete=True)

@@ -7,6 +7,7 @@ A node's number is its bits of the hash, under a leading 1.
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -127,10 +128,11 @@ def _nodes(hashes: Array, bits: int) -> Array:
 
 def _decode(leaves: Sequence[bytes]) -> UserVectors:
     try:
-        fields = [_LEAF.decode(leaf) for leaf in leaves]
+        fields: list[Any] = [_LEAF.decode(leaf) for leaf in leaves]
+        kinds: tuple[Any, ...] = ("<i8", "<u4", ENTRY)
         epochs, lengths, entries = (
             np.frombuffer(bytearray().join([leaf[at] for leaf in fields]), kind)
-            for at, kind in enumerate(("<i8", "<u4", ENTRY), start=1)
+            for at, kind in enumerate(kinds, start=1)
         )
         vectors = UserVectors([user for leaf in fields for user in leaf[0]], epochs, starts_of(lengths), entries)
         if len(vectors.ids) == len(epochs) == len(lengths) and vectors.starts[-1] == len(entries):
