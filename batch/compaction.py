@@ -9,14 +9,14 @@ from collections.abc import Iterator
 import pyarrow as pa
 from msgspec.structs import replace
 
-from tandem.engine.batches import Batch
+from tandem.engine.batches import Batch, OnExecutors
 from tandem.engine.folders import write_parquet
 from tandem.engine.journal import Entry, Journal, Label
 from tandem.model.arrays import Shard
 from tandem.model.ledger import Ledger
 from tandem.model.merge import merge, to_events
 from tandem.model.vectors import no_users
-from tandem.schemas.heads import Generation, RatingsHead, Shape
+from tandem.schemas.heads import RatingsHead, Shape
 from tandem.schemas.journal import RATINGS
 from tandem.store.base import Store
 from tandem.store.ledger import StoredLedger
@@ -26,14 +26,26 @@ from tandem.streaming.users import slices
 UNLIMITED = 2**62
 
 
-def compact(journal: Journal, last: Entry, events: Batch, ledger: Ledger, rebuilt: Generation) -> Entry:
-    """The new files are published before the old are removed."""
-    shape = replace(rebuilt.shape, max_per_user=UNLIMITED)  # so that raising the limit can bring ratings back
-    winners = events.by_user(functools.partial(_winners, ledger, shape), RATINGS)
-    compaction = Entry.compacting(last.name)
-    journal.write(compaction, winners, replace(journal.label(last), horizon=shape.horizon), 0)
-    journal.remove_before(compaction)
-    return compaction
+class Compaction:
+    """Its events are written when it is made, but are no part of the journal until it is published."""
+
+    def __init__(self, journal: Journal, last: Entry, events: Batch, items: list[str], shape: Shape) -> None:
+        self._journal = journal
+        self._entry = Entry.compacting(last.name)
+        self._label = replace(journal.label(last), horizon=shape.horizon)
+        ledger = Ledger()
+        ledger.admit(items)
+        shape = replace(shape, max_per_user=UNLIMITED)  # so that raising the limit can bring ratings back
+        winners = events.by_user(functools.partial(_winners, ledger, shape), RATINGS)
+        assert isinstance(winners, OnExecutors)
+        self.events = journal.write_parts(self._entry, winners)
+
+    def publish(self) -> None:
+        self._journal.publish(self._entry, RATINGS.empty_table(), self._label)
+        self._journal.remove_before(self._entry)
+
+    def forgotten_users(self) -> list[str]:
+        return list(self.events.frame.where("op = 'forget'").select("user").toArrow()["user"].to_pylist())
 
 
 def journal_from_store(journal: Journal, store: Store, head: RatingsHead) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tandem.batch.compaction import compact, journal_from_store
+from tandem.batch.compaction import Compaction, journal_from_store
 from tandem.batch.drift import total_drift
 from tandem.batch.ease import store_ease
 from tandem.batch.handover import see_done
@@ -18,10 +18,11 @@ from tandem.engine.session import require_shared_store, spark_errors, spark_sess
 from tandem.errors import MovedError, TandemError
 from tandem.model.ledger import USERS, Ledger
 from tandem.schemas import tables
-from tandem.schemas.heads import NO_HORIZON, Drift, Generation, RatingsHead, RebuildReport, Shape
+from tandem.schemas.heads import NO_HORIZON, Drift, Generation, RatingsHead, RebuildHead, RebuildReport, Shape
 from tandem.schemas.times import DAY
 from tandem.settings import Settings
 from tandem.store import open_store
+from tandem.store.base import Store
 from tandem.store.heads import ratings_head, rebuild_head
 from tandem.store.keys import remove_generations
 from tandem.store.lease import Head, Lease, next_epoch
@@ -45,9 +46,10 @@ def rebuild(settings: Settings, *, check: bool = False, from_store: bool = False
     began = time.monotonic()
     require_shared_store(settings)
     open_store(settings).create(())
-    job = _Rebuild(settings)
-    job.store.create(tables.ALL)
-    with Lease(rebuild_head(job.store), "rebuild", settings.stream.lease_seconds) as lease, spark_errors():
+    store = open_store(settings, writer=True)
+    store.create(tables.ALL)
+    with Lease(rebuild_head(store), "rebuild", settings.stream.lease_seconds) as lease, spark_errors():
+        job = _Rebuild(settings, store, lease)
         if from_store:
             job.restore_journal()
         result = job.run(check=check)
@@ -61,17 +63,18 @@ def rebuild(settings: Settings, *, check: bool = False, from_store: bool = False
 
 
 class _Rebuild:
-    def __init__(self, settings: Settings) -> None:
-        self.store = open_store(settings, writer=True)
+    def __init__(self, settings: Settings, store: Store, lease: Lease[RebuildHead]) -> None:
+        self._store = store
+        self._lease = lease  # renewed before each step that a rebuild which was paused and replaced must not take
         self._settings = settings
-        self._head = ratings_head(self.store)
+        self._head = ratings_head(self._store)
         self._journal = Journal(settings)
 
     def restore_journal(self) -> None:
         with Lease(self._head, "rebuild", self._settings.stream.lease_seconds) as lease:
             if not (lease.state.generation and lease.state.generation.entry):
                 raise TandemError("The store holds no ratings to begin a journal from.")
-            journal_from_store(self._journal, self.store, lease.state)
+            journal_from_store(self._journal, self._store, lease.state)
             lease.update(claim=None, ready=None)
 
     def run(self, *, check: bool) -> Recomputed:
@@ -80,21 +83,25 @@ class _Rebuild:
             return Recomputed(new_generation(self._settings), Ledger(), 0, Drift())
         spark_session(self._settings)  # before the pin, which makes the stream write more
         if not check:
-            remove_generations(self.store, keep=[head.generation.name] if head.generation else [])
+            self._keep_only(head.generation)
         try:
             cut = self._pin() if head.generation else self._cut_without_store(check)
             chain = self._journal.chain(cut.generation.entry)
             events = self._journal.read(chain)
-            result = self._recompute(cut, events, check)
+            census = Census.of(events)
+            log.info("Recomputing from %s events", f"{census.events:,}")
+            if check:
+                return self._check(cut, events, census)
+            target = new_generation(self._settings, max(cut.generation.shape.horizon, self._horizon()))
+            compaction = Compaction(self._journal, chain[-1], events, census.items, target.shape)
+            result = self._build(cut, target, events, census, compaction.events)
         finally:
             self._head.amend(pin=0)
-        if not check:
-            self._switch(cut, result)
-            log.info("Compacting the journal")
-            compaction = compact(self._journal, chain[-1], events, result.ledger, result.generation)
-            if next(all_rejects(self.store), None):
-                forget_rejects(self.store, self._journal.forgotten_users(compaction), result.generation.shape.horizon)
-            remove_generations(self.store, keep=[result.generation.name])
+        self._switch(cut, result, census)
+        compaction.publish()
+        if next(all_rejects(self._store), None):
+            forget_rejects(self._store, compaction.forgotten_users(), target.shape.horizon)
+        self._keep_only(target)
         return result
 
     def _pin(self) -> _Cut:
@@ -116,7 +123,7 @@ class _Rebuild:
                 records + claim.records,
             )
         try:
-            return _Cut(generation, records, StoredLedger(self.store, generation.name).follow(generation))
+            return _Cut(generation, records, StoredLedger(self._store, generation.name).follow(generation))
         except MovedError:
             return _Cut(
                 generation, records, None, Drift(items=max(1, generation.items), examples=("a damaged ledger",))
@@ -131,32 +138,34 @@ class _Rebuild:
         self._head.amend(position=label.position)
         return _Cut(replace(new_generation(self._settings, label.horizon), epoch=epoch, entry=last.name), 0, None)
 
-    def _recompute(self, cut: _Cut, events: Batch, check: bool) -> Recomputed:
-        census = Census.of(events)
-        log.info("Recomputing from %s events", f"{census.events:,}")
-        if not cut.records:
-            self._head.amend(events=census.events)
-        old = cut.generation
-        target = new_generation(self._settings, max(old.shape.horizon, self._horizon()))
-        drift, stored = cut.drift, cut.ledger
-        if check or (stored is not None and _state_of(target.shape) != _state_of(old.shape)):
-            # What is stored can only be judged by its own settings.
-            checked = recompute(
-                self.store, events, census.items, Generation("check", old.shape), old, stored, write=False
-            )
-            drift, stored = total_drift([drift, checked.drift]), None
-            if check:
-                return Recomputed(checked.generation, checked.ledger, checked.pairs, drift)
-        built = recompute(self.store, events, census.items, target, old, stored, write=True)
-        generation = built.generation
-        if self._settings.ratings.ease:
-            generation = store_ease(self.store, generation, built.ledger, self._settings.ratings)
-        return Recomputed(generation, built.ledger, built.pairs, total_drift([drift, built.drift]))
+    def _check(self, cut: _Cut, events: Batch, census: Census) -> Recomputed:
+        """What is stored can only be judged by its own settings."""
+        nowhere = Generation("check", cut.generation.shape)
+        checked = recompute(self._store, events, census.items, nowhere, cut.generation, cut.ledger, write=False)
+        return checked._replace(drift=total_drift([cut.drift, checked.drift]))
 
-    def _switch(self, cut: _Cut, result: Recomputed) -> None:
+    def _build(self, cut: _Cut, target: Generation, events: Batch, census: Census, winners: Batch) -> Recomputed:
+        """From the compacted events, so that not even the id of an item that only a forgotten user had is kept."""
+        drift, stored = cut.drift, cut.ledger
+        if stored is not None and _state_of(target.shape) != _state_of(cut.generation.shape):
+            drift, stored = self._check(cut, events, census).drift, None
+        built = recompute(self._store, winners, Census.of(winners).items, target, cut.generation, stored, write=True)
+        if self._settings.ratings.ease:
+            built = built._replace(
+                generation=store_ease(self._store, built.generation, built.ledger, self._settings.ratings)
+            )
+        return built._replace(drift=total_drift([drift, built.drift]))
+
+    def _switch(self, cut: _Cut, result: Recomputed, census: Census) -> None:
         log.info("Switching to the rebuilt generation")
-        self._head.amend(ready=result.generation, ready_records=cut.records)
+        self._lease.update()
+        restored = {} if cut.records else {"events": census.events}
+        self._head.amend(ready=result.generation, ready_records=cut.records, **restored)
         self._see_done(lambda head: head.ready is None)
+
+    def _keep_only(self, generation: Generation | None) -> None:
+        self._lease.update()
+        remove_generations(self._store, keep=[generation.name] if generation else [])
 
     def _horizon(self) -> int:
         days = self._settings.ratings.retention_days
@@ -164,7 +173,7 @@ class _Rebuild:
 
     def _see_done(self, done: Callable[[RatingsHead], bool]) -> RatingsHead:
         def resume(lease: Lease[RatingsHead]) -> None:
-            RatingsWriter(self._settings, self.store, lease).resume()
+            RatingsWriter(self._settings, self._store, lease).resume()
 
         return see_done(self._settings, self._head, "rebuild", done, resume)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +22,7 @@ from tandem.streaming.items import ItemUpdate
 from tandem.streaming.users import slices
 
 
-@dataclass(frozen=True)
-class Recomputed:
+class Recomputed(NamedTuple):
     generation: Generation
     ledger: Ledger
     pairs: int

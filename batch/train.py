@@ -24,11 +24,12 @@ from tandem.engine.session import require_shared_store, spark_errors
 from tandem.errors import LeaseHeldError
 from tandem.model.embedding import Encoder
 from tandem.schemas import tables
-from tandem.schemas.articles import NO_CHANNEL, ArticlesHead, ChannelModel, Version
+from tandem.schemas.articles import NO_CHANNEL, ArticlesHead, ChannelModel, TrainHead, Version
 from tandem.schemas.hive import CORPUS
 from tandem.settings import Settings
 from tandem.store import open_store
 from tandem.store.articles import ArticleTables
+from tandem.store.base import Store
 from tandem.store.heads import articles_head, train_head
 from tandem.store.lease import Lease, next_epoch
 from tandem.streaming.articles import STAGED, ArticlesWriter, entry_epoch
@@ -50,13 +51,13 @@ def train(settings: Settings, *, adopt: bool = False) -> TrainReport:
     require_shared_store(settings)
     require_metastore(settings)
     open_store(settings).create(())
-    job = _Training(settings)
-    job.store.create(tables.ALL)
-    with Lease(train_head(job.store), "train", settings.stream.lease_seconds) as lease, spark_errors():
+    store = open_store(settings, writer=True)
+    store.create(tables.ALL)
+    with Lease(train_head(store), "train", settings.stream.lease_seconds) as lease, spark_errors():
         if not adopt:
             with contextlib.suppress(LeaseHeldError):  # where no stream runs, take in what has been published
                 stream(settings, threading.Event(), drain=True, kinds=["articles"], job="train")
-        report = job.run(old_models(settings) if adopt else None)
+        report = _Training(settings, store, lease).run(old_models(settings) if adopt else None)
         lease.update(time=time.time_ns() // 1000, skipped=report.skipped)
     return report
 
@@ -68,11 +69,12 @@ def needs_adoption(settings: Settings) -> bool:
 
 
 class _Training:
-    def __init__(self, settings: Settings) -> None:
-        self.store = open_store(settings, writer=True)
+    def __init__(self, settings: Settings, store: Store, lease: Lease[TrainHead]) -> None:
+        self._store = store
+        self._lease = lease
         self._settings = settings
-        self._head = articles_head(self.store)
-        self._tables = ArticleTables(self.store)
+        self._head = articles_head(self._store)
+        self._tables = ArticleTables(self._store)
 
     def run(self, adopted: Mapping[str, Folder] | None) -> TrainReport:
         previous = self._switched().version  # a training that was killed may have left one ready
@@ -91,6 +93,7 @@ class _Training:
             trained, skipped = self._train_channels(version, articles, sizes, work / "channels", adopted)
             version = replace(version, channels=sorted(trained))
             self._stage(warehouse, version, articles, work)
+            self._lease.update()  # a training that was paused and replaced must not hand over
             self._head.amend(ready=version)
             self._switched()
             self._compact(warehouse, events, cut, work)
@@ -189,6 +192,6 @@ class _Training:
 
     def _switched(self) -> ArticlesHead:
         def resume(lease: Lease[ArticlesHead]) -> None:
-            ArticlesWriter(self._settings, self.store, lease).resume()
+            ArticlesWriter(self._settings, self._store, lease).resume()
 
         return see_done(self._settings, self._head, "train", lambda head: head.ready is None, resume)

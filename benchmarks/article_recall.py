@@ -26,7 +26,7 @@ def main():
 
 
 def _run(label, name):
-    site, articles = Site(services()), read_articles(name)
+    site, articles = Site(services(), articles__iterations=1), read_articles(name)
     late = {article["id"] for article in articles[9::10]}
     publish(site, [article for article in articles if article["id"] not in late])
     site.tandem("train")

@@ -70,7 +70,7 @@ class RatingsWriter:
         events = records.map(
             functools.partial(validate_ratings, self._settings.kafka.ratings_topic, self._store), RATINGS
         )
-        events = self._journal.write(entry, events, Label(position, generation.shape.horizon), count)
+        events = self._journal.write(entry, events, Label(position, generation.shape.horizon))
         claim = Claim(epoch, entry.name, position, count)
         self._lease.update(claim=claim)
         return self._finish(claim, events).oldest_arrival

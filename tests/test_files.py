@@ -53,6 +53,8 @@ SAME = {
     "chinese": dated("2024/3/25 10:30", "2024年2月1日"),
     "grouped digits": dated('"1,711,362,600"', "20240201"),
     "spreadsheet serials": dated("45376.4375", "45323", header="Date"),
+    "serials with a time of day": dated("45376.4375", "45323.0"),
+    "full-width digits": CLEAN.replace("4.5", "\uff14\uff0e\uff15"),
     "json lines": "\n".join(
         json.dumps({"userId": user, "itemId": item, "rating": rating, "timestamp": when})
         for _, user, item, rating, when in EXPECTED

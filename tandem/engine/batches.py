@@ -74,7 +74,7 @@ class OnExecutors:
     def __init__(self, frame: DataFrame, rows: int) -> None:
         """`rows` is an estimate, which sets the number of shards."""
         self.frame = frame
-        self._rows = rows
+        self.rows = rows
         self._cores = frame.sparkSession.sparkContext.defaultParallelism
 
     def map(self, step: Step, schema: pa.Schema) -> "OnExecutors":
@@ -82,10 +82,10 @@ class OnExecutors:
             for piece in pieces:
                 yield from step(pa.table(piece)).cast(schema).to_batches()
 
-        return OnExecutors(self.frame.mapInArrow(apply, from_arrow_schema(schema)), self._rows)
+        return OnExecutors(self.frame.mapInArrow(apply, from_arrow_schema(schema)), self.rows)
 
     def by_user(self, step: ShardStep, schema: pa.Schema = PARCELS) -> "OnExecutors":
-        shards = min(ROOTS, self._cores * math.ceil(max(1, self._rows) / (self._cores * ROWS_PER_SHARD)))
+        shards = min(ROOTS, self._cores * math.ceil(max(1, self.rows) / (self._cores * ROWS_PER_SHARD)))
         rows = self.frame.where(F.col("user").isNotNull()).withColumn("shard", F.crc32("user") % ROOTS % shards)
         # Spark calls no function for an empty partition, so each shard gets a row of nulls.
         every_shard = self.frame.sparkSession.range(shards, numPartitions=1).toDF("shard")
@@ -112,4 +112,4 @@ class OnExecutors:
             for result in step(Shard(task.partitionId(), shards), table):
                 yield from result.cast(schema).to_batches()
 
-        return OnExecutors(shuffled.mapInArrow(apply, from_arrow_schema(schema)), self._rows)
+        return OnExecutors(shuffled.mapInArrow(apply, from_arrow_schema(schema)), self.rows)

@@ -61,15 +61,18 @@ class Journal:
         self.folder = open_folder(settings, settings.location(settings.stream.journal, "journal"))
         self._settings = settings
 
-    def write(self, entry: Entry, events: Batch, label: Label, rows: int) -> Batch:
+    def write(self, entry: Entry, events: Batch, label: Label) -> Batch:
         """Returns the same events, now safe to read more than once."""
         if isinstance(events, OnExecutors):
-            events.frame.write.mode("overwrite").parquet((self.folder / entry.parts).uri)
-            table, events = RATINGS.empty_table(), self._on_executors([entry.parts], rows)
+            table, events = RATINGS.empty_table(), self.write_parts(entry, events)
         else:
             table = events.collect()
         self.publish(entry, table, label)
         return events
+
+    def write_parts(self, entry: Entry, events: OnExecutors) -> OnExecutors:
+        events.frame.write.mode("overwrite").parquet((self.folder / entry.parts).uri)
+        return self._on_executors([entry.parts], events.rows)
 
     def publish(self, entry: Entry, events: pa.Table, label: Label) -> None:
         write_parquet(self.folder, entry.file, events.replace_schema_metadata({LABEL: msgspec.json.encode(label)}))
@@ -82,10 +85,6 @@ class Journal:
             tables = [read_parquet(self.folder, entry.file).cast(RATINGS) for entry in entries]
             return InProcess(pa.concat_tables([RATINGS.empty_table(), *tables]))
         return self._on_executors([*parts, *(entry.file for entry in entries)], rows)
-
-    def forgotten_users(self, compaction: Entry) -> list[str]:
-        forgets = self._on_executors([compaction.parts], rows=0).frame.where("op = 'forget'")
-        return list(forgets.select("user").toArrow()["user"].to_pylist())
 
     def label(self, entry: Entry) -> Label:
         label = pq.read_schema(pa.BufferReader(self.folder.read(entry.file))).metadata[LABEL]

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import logging
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta
@@ -13,10 +15,12 @@ from dateutil import parser
 
 from tandem.schemas.times import format_time, microseconds
 
+log = logging.getLogger(__name__)
+
 _ROUNDED = re.compile(r"-?\d[.,]\d+E\+\d\d")
 _WRAPPED = re.compile(r'="(.*)"|\'([=+@-].*)', re.DOTALL)  # two ways to keep a spreadsheet off a cell
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.' \xa0\u202f])\d{3}(\1\d{3})*(?P<decimals>(?!\1)[.,]\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.' ])\d{3}(\1\d{3})*(?P<decimals>(?!\1)[.,]\d+)?", re.ASCII)
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d\d")
 _SERIAL_DAYS = range(20_000, 80_000)  # 1954 to 2119, counted as spreadsheets do
 _SERIAL_ORIGIN = datetime(1899, 12, 30, tzinfo=UTC)
@@ -29,6 +33,8 @@ def read_id(value: Any) -> Any:
         value = value.strip()
         if _ROUNDED.fullmatch(value):
             raise ValueError(f"a spreadsheet has rounded the id {value}; export that column as text")
+        if value.endswith(".0") and value[:-2].isdigit():
+            _warn_of_points()
         wrapped = _WRAPPED.fullmatch(value)
         return wrapped[wrapped.lastindex or 0] if wrapped else value or None
     if isinstance(value, float | Decimal) and abs(float(value)) < 2**53 and value == int(value):
@@ -36,11 +42,16 @@ def read_id(value: Any) -> Any:
     return value
 
 
+@functools.cache
+def _warn_of_points() -> None:
+    log.warning("Ids are text, so 7.0 is not 7. If these are integers, export them without the point")
+
+
 def read_number(value: Any, *, decimal_comma: bool = False) -> Any:
     """`decimal_comma` says that the file is known to use them."""
     if not isinstance(value, str):
         return float(value) if isinstance(value, Decimal) else value
-    text = value.strip().replace("\u2212", "-")
+    text = unicodedata.normalize("NFKC", value).strip().replace("\u2212", "-")
     if not text:
         return None
     if grouped := _GROUPED.fullmatch(text):
@@ -83,7 +94,7 @@ class Dates:
             number = read_number(text)
         except ValueError:
             return format_time(microseconds(self._from_words(text)))
-        if self._serial and int(number) in _SERIAL_DAYS:
+        if (self._serial or isinstance(number, float)) and _SERIAL_DAYS.start <= number < _SERIAL_DAYS.stop:
             return format_time(microseconds(_SERIAL_ORIGIN + timedelta(seconds=round(number * 86_400))))
         return number
 
