@@ -112,6 +112,7 @@ class _Rebuild:
             assert latest is not None
             return replace(head, state=replace(head.state, pin=latest.epoch))
 
+        self._head.read()
         head = self._head.change(pin).state
         generation, records = head.generation, head.events + head.rejects
         assert generation is not None

@@ -88,8 +88,10 @@ class Query:
                     self._watch(query)
             finally:
                 self._ending = True
-                with self._turn, contextlib.suppress(SparkFailedError), spark_errors():
-                    query.stop()  # it would interrupt a batch, but none is running
+                with self._turn:  # stopping would interrupt a batch, so wait for it; later ones return at once
+                    log.debug("Stopping the query on %s", self._source.name)
+                with contextlib.suppress(SparkFailedError), spark_errors():
+                    query.stop()
         self._raise_failure()
         while drain and not stop.is_set() and self._writer.tend():
             pass

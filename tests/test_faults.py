@@ -8,6 +8,7 @@ import socket
 import subprocess
 
 import httpx
+import psutil
 import pytest
 
 from tandem.engine import java
@@ -82,8 +83,10 @@ def test_a_dropped_connection_is_replaced_and_a_broken_scan_is_an_error_not_an_e
     )
     scan = store.scan(META, b"row")
     next(scan)
-    with socket.socket(fileno=os.dup(store._local.connection.transport._trans.sock.fileno())) as idle:
-        idle.shutdown(socket.SHUT_RDWR)
+    for connection in psutil.Process().net_connections():
+        if connection.raddr and connection.raddr.port == store.settings.port:
+            with socket.socket(fileno=os.dup(connection.fd)) as idle, contextlib.suppress(OSError):
+                idle.shutdown(socket.SHUT_RDWR)
     assert sum(1 for _ in scan) == 1199
 
     next(scan := store.scan(META, b"row"))
@@ -169,6 +172,7 @@ def test_sasl_reaches_both_clients_and_the_password_is_never_shown(tmp_path, spa
     broker = secured.broker(
         {
             "listeners": f"SASL_PLAINTEXT://127.0.0.1:{ports['kafka']},CONTROLLER://127.0.0.1:{ports['controller']}",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT",
             "inter.broker.listener.name": "SASL_PLAINTEXT",
             "sasl.enabled.mechanisms": "PLAIN",
             "sasl.mechanism.inter.broker.protocol": "PLAIN",

@@ -146,6 +146,6 @@ def test_a_rebuild_fits_ease_and_newer_items_are_still_served_from_live_counts(e
     before = site.recommender.recommend(1).items
     rebuild(site.settings)
     assert site.recommender.recommend(1).items[0].score != before[0].score
-    site.commit(crowd("new", 3, 101, "newer") + rated("newest", "newer"))
+    site.commit(crowd("new", 3, 101, "newer") + rated("newest", "newer", rating=4))
     assert ("newer", "ratings") in [(each.item_id, each.source) for each in site.recommender.recommend(1).items]
     assert site.recommender.recommend("newest").items[0].source == "ratings"

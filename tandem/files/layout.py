@@ -81,6 +81,7 @@ def find_layout(sample: Sequence[str], columns: Columns, name: str, separators: 
     ):
         if not columns.fixed_order:
             raise InputError(f"{name} has {columns.complaint(first)}.")
+        log.warning("%s: taking line %d for a header", name, start)
         return Layout(separator, start, [], in_order, width)
     if rows[0][0] < data[0][0]:
         log.warning("%s: taking the lines before line %d for a title", name, data[0][0])
@@ -101,7 +102,8 @@ def _usual_width(rows: Sequence[tuple[int, list[str]]]) -> int:
 
 
 def _is_header(first: list[str], others: list[list[str]]) -> bool:
-    """A row without a digit, over a column that has one in every other row."""
+    """A row without a digit, whose cells never come again, over a column that has a digit in every other row."""
     has_digit = re.compile(r"\d").search
-    below = zip(*others, strict=False)
-    return not any(map(has_digit, first)) and any(all(map(has_digit, column)) for column in below)
+    below = list(zip(*others, strict=False))
+    unique = not any(cell in column for cell, column in zip(first, below, strict=False))
+    return unique and not any(map(has_digit, first)) and any(all(map(has_digit, column)) for column in below)

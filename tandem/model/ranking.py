@@ -24,10 +24,11 @@ class Ranking(Struct, frozen=True, forbid_unknown_fields=True):
     focus: Annotated[
         float, about("How far a rating's vote goes to its very nearest neighbours. 0: by plain similarity", ge=0, le=8)
     ] = 2
-    half_life_hours: Annotated[float, about("Of an item's trend; a rebuild applies a change", ge=0.01, le=1e6)] = 720
+    half_life_hours: Annotated[float, about("Of an item's trend; a rebuild applies a change", ge=0.01, le=1e6)] = 8760
     trend: Annotated[float, about("Scores are multiplied by trend to this power", ge=0, le=4)] = 0
     damping: Annotated[float, about("Scores are divided by the item's users to this power", ge=-1, le=2)] = 0
-    prior: Annotated[float, about("What trend alone is worth, beside similarities", ge=1e-12, le=1e6)] = 0.001
+    doubt: Annotated[float, about("An item with this many users scores half of what its similarities say", ge=0)] = 30
+    prior: Annotated[float, about("What trend alone is worth, beside similarities", ge=1e-12, le=1e6)] = 0.06
     transitions: Annotated[
         float, about("Weight of what others opened right after the user's last item", ge=0, le=100)
     ] = 0
@@ -48,6 +49,7 @@ PRESETS: dict[PresetName, dict[str, Any]] = {
         "half_life_hours": 0.2,
         "trend": 1,
         "damping": 0.5,
+        "doubt": 0,
         "prior": 0.003,
         "transitions": 1.5,
         "text_half_life_hours": 24,

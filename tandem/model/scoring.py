@@ -60,7 +60,7 @@ class Popularity:
         self.now = ledger.now
         self.users = users = ledger.table[USERS].copy()
         self.mean_rating = float(ledger.table[TOTAL].sum() / UNIT / max(1, users.sum()))
-        damping = (users > 0) * np.maximum(users, 1.0) ** -ranking.damping
+        damping = users / np.maximum(users + ranking.doubt, 1.0) * np.maximum(users, 1.0) ** -ranking.damping
         self.trend = ledger.trend() * (users > 0)
         self.boosts = ledger.trend(ranking.trend) * damping
         self.priors = ranking.prior * self.trend * damping
