@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 
 from tandem.logs import Kind, open_log
-from tandem.logs.base import Record
+from tandem.schemas.events import Record
 from tandem.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -49,6 +49,7 @@ class ArticleEvent(Struct, omit_defaults=True):
 
 
 Event = TypeVar("Event", RatingEvent, ArticleEvent)
+Record = tuple[bytes, bytes]  # an event in a log: key and value
 Rating = tuple[str, str, str | None, float, int]  # operation, user, item, rating, time
 
 _RATINGS = msgspec.json.Decoder(RatingEvent)

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from tandem.schemas.events import Record
 from tandem.schemas.position import Position
-
-Record = tuple[bytes, bytes]  # key and value
 
 
 class Extent(NamedTuple):

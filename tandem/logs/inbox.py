@@ -11,7 +11,8 @@ from typing import NamedTuple
 import msgspec
 
 from tandem.files.durable import write_durably
-from tandem.logs.base import Extent, Record
+from tandem.logs.base import Extent
+from tandem.schemas.events import Record
 from tandem.schemas.position import Position
 from tandem.schemas.versions import FORMAT, check_format
 

@@ -13,7 +13,8 @@ from kafka.admin import OffsetSpec
 from kafka.errors import BrokerResponseError, KafkaError, TopicAlreadyExistsError
 
 from tandem.errors import UnreachableError
-from tandem.logs.base import Extent, Record
+from tandem.logs.base import Extent
+from tandem.schemas.events import Record
 from tandem.schemas.events import MAX_ARTICLE_BYTES
 from tandem.schemas.position import Position
 from tandem.settings import Kafka
