@@ -1,29 +1,33 @@
-"""Globo's clicks, and a store that holds the first of them."""
+"""Globo's clicks: as events, in a store, and as traffic."""
 
+import contextlib
+import multiprocessing
+import time
+
+import msgspec
 import numpy as np
 import pyarrow as pa
+from kafka import KafkaProducer
 from pyarrow import csv
 
+from benchmarks.generated import rating_events
 from benchmarks.harness import GLOBO
 from tandem.engine.batches import InProcess
 from tandem.schemas import tables
-from tandem.schemas.journal import RATINGS
+from tandem.schemas.journal import RECORDS
 from tandem.store import open_store
 from tandem.store.heads import ratings_head
 from tandem.store.lease import next_epoch
 from tandem.streaming.generation import GenerationWriter, new_generation
 
 STRAY_CLICKS = 712  # weeks after the rest, they would leave nothing trending
+EVENTS_PER_SECOND, EVENTS_PER_SEND = 1000, 10
 
 
 def read_clicks():
     """In time order."""
-    users, items, times = csv.read_csv(GLOBO).sort_by("click_timestamp")[:-STRAY_CLICKS].columns
-    times = times.to_numpy() * 1000
-    return pa.table(
-        [pa.repeat("rate", len(times)), users.cast("string"), items.cast("string"), np.ones(len(times)), times, times],
-        schema=RATINGS,
-    )
+    users, items, times = csv.read_csv(GLOBO).sort_by("click_timestamp")[:-STRAY_CLICKS].combine_chunks().columns
+    return rating_events(users.to_numpy(), items.to_numpy(), times.to_numpy() * 1000)
 
 
 def load(site, events):
@@ -34,3 +38,40 @@ def load(site, events):
     writer.apply(InProcess(events), next_epoch(0), "")
     ratings_head(store).amend(generation=writer.generation)
     return writer
+
+
+def as_json(events):
+    columns = (events[name].to_pylist() for name in ("user", "item", "time"))
+    return [
+        msgspec.json.encode({"user_id": user, "item_id": item, "timestamp": moment})
+        for user, item, moment in zip(*columns, strict=True)
+    ]
+
+
+def as_records(events):
+    """What a micro-batch would hold."""
+    offsets = np.arange(len(events))
+    return InProcess(pa.table([0 * offsets, offsets, events["arrival"], as_json(events)], schema=RECORDS))
+
+
+@contextlib.contextmanager
+def traffic(settings, events):
+    """A process of its own sends the events to Kafka at a steady rate."""
+    sender = multiprocessing.get_context("spawn").Process(
+        target=_send, args=(settings.kafka.bootstrap_servers, settings.kafka.ratings_topic, as_json(events))
+    )
+    sender.start()
+    try:
+        yield sender
+    finally:
+        sender.terminate()
+        sender.join()
+
+
+def _send(servers, topic, values):
+    producer, began = KafkaProducer(bootstrap_servers=servers, linger_ms=5), time.monotonic()
+    for sent in range(0, len(values), EVENTS_PER_SEND):
+        time.sleep(max(0, began + sent / EVENTS_PER_SECOND - time.monotonic()))
+        for value in values[sent : sent + EVENTS_PER_SEND]:
+            producer.send(topic, value, partition=sent // EVENTS_PER_SEND % 2)
+    producer.close()

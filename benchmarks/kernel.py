@@ -11,12 +11,13 @@ from implicit.nearest_neighbours import all_pairs_knn
 from pyarrow import csv
 from sparse_dot_topn import sp_matmul_topn
 
+from benchmarks.generated import long_tailed
 from benchmarks.harness import GLOBO, MOVIELENS_1M, report
 from tandem.model.arrays import Shard, owners_of
 from tandem.model.changes import Changes
 from tandem.model.kernel import pair_rows
 from tandem.model.measures import MEASURES, Item
-from tandem.model.selection import best_neighbours
+from tandem.model.selection import Selector
 
 K, THREADS, REPEATS = 100, 2, 3
 
@@ -44,27 +45,14 @@ def main():
     )
 
 
-def long_tailed(ratings, items, seed=0):
-    """Users and items of about `ratings` distinct pairs: log-normal activity, and Zipf's popularity."""
-    random = np.random.default_rng(seed)
-    activity = random.lognormal(3.8, 1, ratings // 66).astype(int).clip(1, 2000)
-    popularity = random.permutation(1 / (np.arange(items) + 20.0))
-    return np.repeat(np.arange(len(activity)), activity), random.choice(
-        items, activity.sum(), p=popularity / popularity.sum()
-    )
-
-
 def tandem(user_items):
     size = user_items.shape[1]
     changes = Changes.from_empty(user_items.indptr, user_items.indices, np.zeros(0, np.int64))
-    raters, no_boost = np.bincount(user_items.indices, minlength=size).astype(float), np.ones(size)
+    raters = np.bincount(user_items.indices, minlength=size).astype(float)
+    select = Selector(MEASURES["binary_cosine"], Item(*[raters] * 4), user_items.shape[0], K)
 
     def shard(number):
-        blocks = pair_rows(changes, size, 1, Shard(number, THREADS))
-        return [
-            best_neighbours(block, MEASURES["binary_cosine"], Item(*[raters] * 4), user_items.shape[0], no_boost, K)
-            for block in blocks
-        ]
+        return [select(block) for block in pair_rows(changes, size, 1, Shard(number, THREADS))]
 
     with ThreadPoolExecutor(THREADS) as threads:
         blocks = [block for each in threads.map(shard, range(THREADS)) for block in each]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from tandem.engine.batches import Batch, unpack
+from tandem.engine.batches import Batch, OnExecutors, unpack
 from tandem.errors import InputError
 from tandem.model import folding
 from tandem.model.ledger import DELTAS, USERS
@@ -18,6 +18,7 @@ from tandem.schemas.heads import NO_HORIZON, Generation, Shape
 from tandem.schemas.journal import REJECTED
 from tandem.settings import Settings
 from tandem.store.base import Store
+from tandem.store.cache import RowCache
 from tandem.store.ledger import StoredLedger
 from tandem.store.users import UserTable
 from tandem.streaming.items import ItemUpdate, Outcome
@@ -49,8 +50,8 @@ class GenerationWriter:
 
     def __init__(self, store: Store, generation: Generation) -> None:
         self.generation = generation
-        self._store = store
-        self._users = UserTable(store, generation.name)
+        self._rows = RowCache(store)
+        self._users = UserTable(self._rows, generation.name)
         self._stored = StoredLedger(store, generation.name)
         self._changed = np.zeros(0, np.int64)
         self.ledger = self._stored.follow(generation)
@@ -58,6 +59,8 @@ class GenerationWriter:
     def apply(self, events: Batch, epoch: int, entry: str, pin: int = 0, idle_bytes: int = 0) -> Census:
         """Steps 4 to 6. Applying an epoch again, after any part of it, writes the same."""
         ledger, generation = self.ledger, self.generation
+        if isinstance(events, OnExecutors):
+            self._rows.clear()
         census = Census.of(events)
         ledger.admit(census.items)
         if idle_bytes:
@@ -65,7 +68,7 @@ class GenerationWriter:
         else:
             overdue = folding.overdue(ledger, epoch - folding.LONGEST_WAIT_MS, OVERDUE_BYTES_PER_BATCH)
         changes = events.by_user(functools.partial(update_users, self._users, ledger, generation.shape, epoch))
-        outcomes = changes.by_item(functools.partial(ItemUpdate(self._store, generation, ledger, epoch, pin), overdue))
+        outcomes = changes.by_item(functools.partial(ItemUpdate(self._rows, generation, ledger, epoch, pin), overdue))
         self.absorb(unpack(outcomes.collect()))
         self.settle(epoch, entry)
         return census

@@ -13,16 +13,16 @@ from tandem.model import folding
 from tandem.model.arrays import Array, Shard, starts_of
 from tandem.model.changes import Changes, Effects
 from tandem.model.kernel import pair_rows
-from tandem.model.ledger import BASE_BYTES, DELTA_BYTES, DELTAS, FOLLOWED_AT, RANKED_AT, WAITING_SINCE, Ledger
+from tandem.model.ledger import BASE_BYTES, DELTA_BYTES, DELTAS, FOLLOWED_AT, LISTED_AT, WAITING_SINCE, Ledger
 from tandem.model.measures import MEASURES
-from tandem.model.neighbours import to_neighbours
+from tandem.model.neighbours import add_to_lists, to_neighbours
 from tandem.model.packing import pack, sum_packed
-from tandem.model.selection import best_neighbours
+from tandem.model.selection import Selector
 from tandem.model.statistics import PairRows
 from tandem.model.transitions import Transitions
 from tandem.schemas.heads import Generation
-from tandem.store.base import Row, Store
-from tandem.store.items import NO_ROW, ItemTable, base_cells, delta_cells, follower_cells, pinned_cells
+from tandem.store.base import Row, Rows
+from tandem.store.items import NO_ROW, ItemTable, base_cells, delta_cells, follower_cells, neighbour_cells, pinned_cells
 
 BYTES_PER_FOLD = 8 << 20
 
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 class ItemUpdate:
     """One epoch's work on one shard of item rows. It keeps the ledger in step, in place."""
 
-    def __init__(self, store: Store, generation: Generation, ledger: Ledger, epoch: int, pin: int = 0) -> None:
+    def __init__(self, store: Rows, generation: Generation, ledger: Ledger, epoch: int, pin: int = 0) -> None:
         self._table = ItemTable(store, generation)
         self._shape = generation.shape
         self._ledger = ledger
@@ -62,26 +62,24 @@ class ItemUpdate:
         for _, tally, _ in effects:
             ledger.add(tally)
             self._changed[tally.items] = True
-        self._totals = ledger.totals(statistics=shape.statistics)
-        self._boosts = ledger.trend(shape.trend)
+        totals, boosts = ledger.totals(statistics=shape.statistics), ledger.trend(shape.trend)
+        self._select = Selector(MEASURES[shape.similarity], totals, ledger.users, shape.neighbours, boosts)
         return pair_rows(Changes.join([each.changes for each in effects]), len(ledger), shape.statistics, shard)
 
     def write_bases(self, rows: PairRows, besides: Mapping[int, Row]) -> None:
         """Write whole rows, each in one put with its new neighbour list."""
         shape, epoch, table = self._shape, self._epoch, self._ledger.table
         bases = pack(rows)
-        best = best_neighbours(
-            rows, MEASURES[shape.similarity], self._totals, self._ledger.users, self._boosts, shape.neighbours
-        )
+        best = self._select(rows)
         neighbours = to_neighbours(best, shape.statistics)
         lists = neighbours.tobytes()
         spans = itertools.pairwise((best.starts * neighbours.itemsize).tolist())
         cells = {
-            item: base_cells(epoch, base, lists[start:end]) | besides.get(item, {})
+            item: base_cells(epoch, base) | neighbour_cells(epoch, lists[start:end]) | besides.get(item, {})
             for item, base, (start, end) in zip(rows.items.tolist(), bases, spans, strict=True)
         }
         self._table.write(cells, epoch)
-        table[BASE_BYTES, rows.items], table[RANKED_AT, rows.items] = [len(base) for base in bases], epoch
+        table[BASE_BYTES, rows.items], table[LISTED_AT, rows.items] = [len(base) for base in bases], epoch
         table[DELTA_BYTES : WAITING_SINCE + 1, rows.items] = 0
         self._changed[rows.items] = True
 
@@ -110,8 +108,8 @@ class ItemUpdate:
         return Outcome(items, self._ledger.table[:, items], self._ledger.users, self._ledger.now)
 
     def _add(self, rows: PairRows, due: dict[int, bytes]) -> None:
-        table, epoch = self._ledger.table, self._epoch
-        new = (table[RANKED_AT, rows.items] == 0) & (self._pin == 0)
+        table = self._ledger.table
+        new = (table[LISTED_AT, rows.items] == 0) & (self._pin == 0)
         if new.all():
             self.write_bases(rows, {})  # nothing is stored to add them to
             return
@@ -121,16 +119,27 @@ class ItemUpdate:
             folding.is_due(self._ledger, rows.items, sizes) | [item in due for item in rows.items.tolist()]
         )
         waits = (sizes > 0) & ~folds
-        items = rows.items[waits]
-        cells = zip(items.tolist(), table[DELTAS, items].tolist(), itertools.compress(deltas, waits), strict=True)
-        self._table.write({item: delta_cells(slot, epoch, delta) for item, slot, delta in cells}, epoch)
-        table[WAITING_SINCE, items[table[DELTAS, items] == 0]] = epoch
-        table[DELTA_BYTES, items] += sizes[waits]
-        table[DELTAS, items] += 1
-        self._changed[items] = True
+        self._write_deltas(rows.take(np.flatnonzero(waits)), list(itertools.compress(deltas, waits)))
         due.update(zip(rows.items[folds].tolist(), itertools.compress(deltas, folds), strict=True))
         if sum(map(len, due.values())) > BYTES_PER_FOLD:
             self._fold({item: due.pop(item) for item in list(due) if item <= rows.items[-1]})
+
+    def _write_deltas(self, rows: PairRows, deltas: Sequence[bytes]) -> None:
+        """Each goes in one put with its item's list, if it changes the statistics of a neighbour."""
+        table, epoch, items = self._ledger.table, self._epoch, rows.items.tolist()
+        stored = self._table.read_neighbours(items)
+        done = [item for item, (at, _) in zip(items, stored, strict=True) if at >= epoch]  # by an earlier try
+        lists = add_to_lists([each if at < epoch else b"" for at, each in stored], rows, self._shape.statistics)
+        cells = {
+            item: delta_cells(slot, epoch, delta) | (neighbour_cells(epoch, lists[item]) if item in lists else {})
+            for item, slot, delta in zip(items, table[DELTAS, rows.items].tolist(), deltas, strict=True)
+        }
+        self._table.write(cells, epoch)
+        table[LISTED_AT, [*lists, *done]] = epoch
+        table[WAITING_SINCE, rows.items[table[DELTAS, rows.items] == 0]] = epoch
+        table[DELTA_BYTES, rows.items] += np.fromiter(map(len, deltas), np.int64)
+        table[DELTAS, rows.items] += 1
+        self._changed[rows.items] = True
 
     def _fold(self, deltas: Mapping[int, bytes]) -> None:
         """Fold rows together with this epoch's delta, which then need not be stored."""
@@ -138,7 +147,7 @@ class ItemUpdate:
         items = np.array(sorted(deltas), np.int32)
         groups = starts_of(table[BASE_BYTES, items])[:-1] // BYTES_PER_FOLD
         for group in np.split(items, np.flatnonzero(np.diff(groups)) + 1):
-            written = group[table[RANKED_AT, group] > 0].tolist()
+            written = group[table[LISTED_AT, group] > 0].tolist()
             found = dict(zip(written, self._table.read_rows(written), strict=True))
             stored = {item: found.get(item, NO_ROW) for item in group.tolist()}
             if any(row.epoch > epoch for row in stored.values()):

@@ -51,7 +51,7 @@ def test_a_crash_at_every_write_of_a_batch_is_recovered_exactly(any_site, monkey
             site.commit(store=CrashingStore(site.store, 3 + writes % 3))
         vacate(ratings_head(site.store))
         site.commit(records, settle=False)  # the log delivers it again
-        site.assert_equals_naive(sent, similarities=False)
+        site.assert_equals_naive(sent)
     assert crashes >= 8
     site.assert_equals_naive(sent)
 

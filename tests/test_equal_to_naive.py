@@ -8,15 +8,16 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tandem.batch.rebuild import rebuild
+from tandem.engine.batches import InProcess, OnExecutors
 from tandem.model import folding
 from tandem.model.ledger import DELTAS
 from tandem.model.measures import MEASURES
 from tandem.schemas.tables import USERS
-from tandem.store import users
+from tandem.store import cache, users
 from tandem.store.ledger import StoredLedger
 from tandem.streaming import users as user_step
 from tests.support.naive import START, random_events
-from tests.support.site import Site
+from tests.support.site import Site, as_records
 
 WHO = {"user_id": st.sampled_from(["a", "b", "c", 7, "7", "用户"]), "timestamp": st.integers(START, START + 6)}
 WHAT = WHO | {"item_id": st.sampled_from([1, "1", "01", "10", "2", "x", "é", "新闻"])}
@@ -68,11 +69,29 @@ def test_any_delivery_on_executors_equals_the_naive_model(spark, measure, batche
         site.assert_equals_naive(list(itertools.chain(*batches)))
 
 
-def test_counts_are_exact_while_deltas_are_still_waiting(site, deltas_everywhere):
+@pytest.mark.parametrize("measure", ["cooccurrence", "euclidean_distance", "pearson_correlation"])
+def test_counts_and_listed_scores_are_exact_while_deltas_are_still_waiting(site, deltas_everywhere, measure):
     events = random_events(400)
-    site.commit(events[:300], *([event] for event in events[300:]), settle=False)
+    site.set(ratings__similarity=measure).commit(events[:300], *([event] for event in events[300:]), settle=False)
     generation = site.head.generation
     assert StoredLedger(site.store, generation.name).follow(generation).table[DELTAS].max() > 1
+    site.assert_equals_naive(events)
+
+
+def test_a_writer_whose_cache_overflows_loses_nothing(site, deltas_everywhere, monkeypatch):
+    monkeypatch.setattr(cache, "CACHE_BYTES", 5000)
+    events = random_events(400)
+    site.commit(*(events[first : first + 20] for first in range(0, len(events), 20)), settle=False)
+    site.assert_equals_naive(events)
+
+
+def test_small_batches_see_what_executors_wrote_between_them(site, spark):
+    events = random_events(300)
+    with site.writer() as writer:
+        for first in (0, 100, 200):
+            records = as_records(events[first : first + 100])
+            batch = OnExecutors(spark.createDataFrame(records), 100) if first == 100 else InProcess(records)
+            writer.commit(batch, 100, writer.position)
     site.assert_equals_naive(events)
 
 

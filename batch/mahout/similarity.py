@@ -15,7 +15,7 @@ from tandem.model.kernel import pair_rows
 from tandem.model.measures import MEASURES, Item, Measure
 from tandem.model.neighbours import similarities, to_neighbours
 from tandem.model.scoring import Edges
-from tandem.model.selection import best_neighbours
+from tandem.model.selection import Selector
 from tandem.model.statistics import UNIT
 from tandem.model.vectors import UserVectors
 
@@ -80,9 +80,9 @@ class SimilarityStep:
 
     def rows(self, changes: Changes, shard: Shard) -> Iterator[Edges]:
         measure, items = self.measure, len(self.totals.users)
-        no_boost = np.ones(items)
+        select = Selector(measure, self.totals, self.users, self.neighbours)
         for block in pair_rows(changes, items, measure.statistics, shard):
-            best = best_neighbours(block, measure, self.totals, self.users, no_boost, self.neighbours)
+            best = select(block)
             rows = best.items[owners_of(best.starts)]
             own, other = (Item(*(column[each] for column in self.totals)) for each in (rows, best.others))
             values = similarities(to_neighbours(best, measure.statistics), own, other, measure, self.users)

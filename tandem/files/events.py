@@ -16,8 +16,7 @@ from tandem.files.layout import SAMPLE_LINES
 from tandem.files.rows import Rows
 from tandem.files.text import Source
 from tandem.files.values import Dates, read_id, read_number
-from tandem.schemas.events import Record
-from tandem.schemas.events import ArticleEvent, Rating, RatingEvent, parse_article, parse_rating
+from tandem.schemas.events import ArticleEvent, Rating, RatingEvent, Record, parse_article, parse_rating
 
 T = TypeVar("T")
 

@@ -14,8 +14,7 @@ from kafka.errors import BrokerResponseError, KafkaError, TopicAlreadyExistsErro
 
 from tandem.errors import UnreachableError
 from tandem.logs.base import Extent
-from tandem.schemas.events import Record
-from tandem.schemas.events import MAX_ARTICLE_BYTES
+from tandem.schemas.events import MAX_ARTICLE_BYTES, Record
 from tandem.schemas.position import Position
 from tandem.settings import Kafka
 

@@ -7,9 +7,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from tandem.model.arrays import Array
 from tandem.model.compiled import compiled, inlined
+from tandem.model.intrinsics import nonzero_bits
 from tandem.model.statistics import SUM_COLUMNS, PairRows
 
-BLOCK_PAIRS = 1 << 18  # rows are handed on in blocks of about this many pairs, which stay in the cache
+BLOCK_PAIRS = 1 << 17  # rows are handed on in blocks of about this many pairs, which stay in the cache
 
 
 class Accumulator(NamedTuple):
@@ -23,7 +24,8 @@ class Accumulator(NamedTuple):
     @staticmethod
     def of(items: int, statistics: int, dtype: Any = np.int64) -> "Accumulator":
         columns, room = SUM_COLUMNS[statistics], BLOCK_PAIRS + items + 1
-        dense = np.zeros(items, np.int32), np.zeros((items, columns), dtype), np.zeros(items // 64 + 1, np.uint64)
+        words = items // 64 + 1
+        dense = np.zeros(64 * words, np.int32), np.zeros((items, columns), dtype), np.zeros(words, np.uint64)
         return Accumulator(*dense, np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, columns), dtype))
 
     def block(self, items: Array, starts: Array) -> PairRows:
@@ -61,12 +63,15 @@ def drain_marked(row: Accumulator, end: int) -> int:
 
 @compiled
 def drain_counts(row: Accumulator, end: int) -> int:
-    """The same for a row of counts alone that is so full that marking would cost more than it saves."""
+    """The same for a row of counts alone that is so full that marking would cost more than looking at all of it."""
     users, out_others, out_users = row.users, row.out_others, row.out_users
     at = np.uint64(end)
-    for item in range(len(users)):
-        count = users[item]
-        out_others[at], out_users[at] = item, count
-        at += np.uint64(count != 0)
-    users[:] = 0
+    for first in range(0, len(users), 64):
+        bits = nonzero_bits(users, first)
+        while bits:
+            item = np.uint64(first) + np.uint64(trailing_zeros(bits))
+            bits &= bits - np.uint64(1)
+            out_others[at], out_users[at] = item, users[item]
+            users[item] = 0
+            at += np.uint64(1)
     return np.int64(at)  # type: ignore[return-value]

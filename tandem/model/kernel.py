@@ -17,7 +17,11 @@ from tandem.model.accumulator import BLOCK_PAIRS, Accumulator, drain_counts, dra
 from tandem.model.arrays import Array, Shard
 from tandem.model.changes import ENTERED, LEFT, STAYED, Changes
 from tandem.model.compiled import compiled
+from tandem.model.intrinsics import prefetch
 from tandem.model.statistics import HIGH, LOW, LOW_BITS, LOW_MASK, SUM_A, SUM_B, PairRows
+
+ITEMS_SCANNED_PER_MARK = 32  # for the same time
+RUNS_AHEAD = 6  # runs lie far apart in memory, so each is asked for before its turn
 
 
 def pair_rows(changes: Changes, items: int, statistics: int, shard: Shard) -> Iterator[PairRows]:
@@ -84,8 +88,11 @@ def _sum_runs(
         terms = 0
         for run in range(run_starts[item], run_starts[item + 1]):
             terms += abs(runs[run, 1])
-        full = sums.shape[1] == 0 and terms > len(users)
+        full = sums.shape[1] == 0 and terms * ITEMS_SCANNED_PER_MARK > len(users)
         for run in range(run_starts[item], run_starts[item + 1]):
+            if run + RUNS_AHEAD < len(runs):
+                prefetch(items, runs[run + RUNS_AHEAD, 0])
+                prefetch(items, runs[run + RUNS_AHEAD, 0] + 16)
             sign = np.int32(1 if runs[run, 1] > 0 else -1)
             first = np.uint64(runs[run, 0])
             end = first + np.uint64(abs(runs[run, 1]))

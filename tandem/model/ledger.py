@@ -16,7 +16,7 @@ USERS, TOTAL, ABSOLUTE, SQUARES_HIGH, SQUARES_LOW = range(5)
 TOTALS = slice(0, 5)
 HEAT = 5  # a float: log2 of the sum of 2 ** (time / half-life), so it never needs to be aged
 BORN = 6  # the time of the first rating
-BASE_BYTES, DELTA_BYTES, DELTAS, WAITING_SINCE, RANKED_AT, FOLLOWED_AT = range(7, 13)
+BASE_BYTES, DELTA_BYTES, DELTAS, WAITING_SINCE, LISTED_AT, FOLLOWED_AT = range(7, 13)
 COLUMNS = 13
 
 HALVINGS = 20  # of trend, below the hottest item's, that count in full

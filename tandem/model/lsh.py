@@ -4,16 +4,14 @@
 which picks the candidates, and exact distances rank those. The angle alone needs several times as many.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import faiss
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from tandem.model.arrays import Array
-from tandem.model.compiled import compiled, reordered
-from tandem.model.heap import replace_least
+from tandem.model.compiled import compiled, inlined, reordered
+from tandem.model.intrinsics import count_bits
 
 BITS = 512
 WORDS = BITS // 64
@@ -105,11 +103,6 @@ class LshIndex:
         return np.packbits((vectors - self._centre) @ self._planes > 0, axis=-1).view(np.uint64)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _count_bits(_: Any, word: Any) -> Any:
-    return types.uint64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
 @reordered
 def _estimate(codes: Array, lengths: Array, query: int, first: int, squares: Array) -> None:
     """Squared distances from the query to the rows from `first` on, by the law of cosines."""
@@ -117,7 +110,7 @@ def _estimate(codes: Array, lengths: Array, query: int, first: int, squares: Arr
     for at in range(np.uint64(len(squares))):
         row, differing = np.uint64(first) + np.uint64(at), np.uint64(0)
         for word in range(WORDS):
-            differing += _count_bits(codes[word, row] ^ codes[word, query])
+            differing += count_bits(codes[word, row] ^ codes[word, query])
         # The cosine of the angle is the sine of this, which three terms of its series give well enough.
         x = np.float32(np.pi / BITS) * np.float32(np.int32(BITS // 2) - np.int32(differing))
         cosine = x * (np.float32(1) - x * x * (np.float32(1 / 6) - x * x * np.float32(0.00761)))
@@ -138,9 +131,22 @@ def _candidates(codes: Array, lengths: Array, queries: Array, count: int) -> Arr
             farthest = np.int32(-heap[0] >> 32)
             for row in range(len(bits)):
                 if bits[row] < farthest:
-                    replace_least(heap, -(np.int64(max(bits[row], 0)) << 32 | first + row))
+                    _replace_least(heap, -(np.int64(max(bits[row], 0)) << 32 | first + row))
                     farthest = np.int32(-heap[0] >> 32)
     return (-heaps).astype(np.int32).astype(np.int64)
+
+
+@inlined
+def _replace_least(heap: Array, key: np.int64) -> None:
+    """`heap` has its least first."""
+    hole, child = 0, 1
+    while child < len(heap):
+        child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+        if heap[child] >= key:
+            break
+        heap[hole] = heap[child]
+        hole, child = child, 2 * child + 1
+    heap[hole] = key
 
 
 @compiled

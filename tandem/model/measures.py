@@ -91,10 +91,11 @@ def pearson_correlation(pair: Pair, a: Item, b: Item, users: float) -> Number:
 class Measure(NamedTuple):
     similarity: Callable[[Pair, Item, Item, float], Number]
     statistics: int  # how many fields of `Pair` it reads, and so how many a store keeps
+    weight: Callable[[Item], Number] | None = None  # if it is `pair.users * weight(a) * weight(b)`, to rank faster
 
 
 MEASURES: dict[MeasureName, Measure] = {
-    "binary_cosine": Measure(binary_cosine, 1),
+    "binary_cosine": Measure(binary_cosine, 1, lambda item: 1 / np.sqrt(item.users + TINY)),
     "city_block": Measure(city_block, 1),
     "cooccurrence": Measure(cooccurrence, 1),
     "cosine": Measure(cosine, 2),

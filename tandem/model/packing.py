@@ -69,7 +69,7 @@ def _sum_cells(buffer: Array, cell_starts: Array, row_starts: Array, row: Accumu
             while at < end:
                 at, gap = _read(buffer, at)
                 item += gap
-                if item >= np.uint64(len(users)):
+                if item >= np.uint64(len(sums)):
                     return starts[: done + 1]
                 mark(marks, item)  # type: ignore[arg-type]
                 at, number = _read(buffer, at)

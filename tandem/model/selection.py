@@ -9,7 +9,6 @@ from numba.extending import register_jitable
 from tandem.model import measures
 from tandem.model.arrays import Array
 from tandem.model.compiled import compiled
-from tandem.model.heap import replace_least
 from tandem.model.measures import MEASURES, Item, Measure, Pair
 from tandem.model.statistics import HIGH, LOW, SUM_A, SUM_B, UNIT, PairRows, from_square_units
 
@@ -22,20 +21,27 @@ for _function in (
     register_jitable(error_model="numpy")(_function)
 
 
-def best_neighbours(rows: PairRows, measure: Measure, totals: Item, users: int, boosts: Array, k: int) -> PairRows:
-    """Of each row, the `k` pairs of highest similarity times the other item's boost. Ties go to the lower index.
+class Selector:
+    """Keeps of each row the `k` pairs of highest similarity times the other item's boost. Ties go to the lower index.
 
     They stay in index order. A short row is kept whole: a pair that is not similar now may be when it is read.
     """
-    scores = _scorer(measure)(*rows, totals, float(users), boosts)
-    starts, chosen = _select(rows.starts, scores, k)
-    return PairRows(rows.items, starts, rows.others[chosen], rows.users[chosen], rows.sums[chosen])
+
+    def __init__(self, measure: Measure, totals: Item, users: int, k: int, boosts: Array | None = None) -> None:
+        boosts = np.ones(len(totals.users)) if boosts is None else boosts
+        if measure.weight:
+            measure, boosts = MEASURES["cooccurrence"], boosts * measure.weight(totals)
+        self._score, self._context, self._k = _scorer(measure), (totals, float(users), boosts), k
+
+    def __call__(self, rows: PairRows) -> PairRows:
+        starts, chosen = _select(rows.starts, self._score(*rows, *self._context), self._k)
+        return PairRows(rows.items, starts, rows.others[chosen], rows.users[chosen], rows.sums[chosen])
 
 
 @functools.cache
 def _scorer(measure: Measure) -> Callable[..., Array]:
     """A loop of its own for each measure, so that the measure is compiled into it."""
-    similarity, statistics = measure
+    similarity, statistics = measure.similarity, measure.statistics
 
     def score(
         items: Array, starts: Array, others: Array, both: Array, sums: Array, totals: Item, users: float, boosts: Array
@@ -59,26 +65,69 @@ def _scorer(measure: Measure) -> Callable[..., Array]:
 
 @compiled
 def _select(starts: Array, scores: Array, k: int) -> tuple[Array, Array]:
-    chosen = np.empty(min(len(scores), k * (len(starts) - 1)) + 1, np.int64)
-    chosen_starts = np.zeros(len(starts), np.int64)
-    heap = np.empty(k)
-    end = 0
+    chosen, chosen_starts = np.empty(len(scores) + 1, np.int64), np.zeros(len(starts), np.int64)
+    longest = np.diff(starts).max() if len(scores) else 0
+    values, spare = np.empty(longest + 1), np.empty(longest + 1)
+    end = np.uint64(0)
     for row in range(len(starts) - 1):
-        first = starts[row]
-        row_scores = scores[first : starts[row + 1]]
-        cut, ties = -np.inf, 0
-        if len(row_scores) > k:
-            heap[:] = -np.inf
-            for score in row_scores:
-                if score > heap[0]:
-                    replace_least(heap, score)
-            cut = heap[0]
-            for score in heap:
-                ties += score == cut
-        for at in range(len(row_scores)):
-            if row_scores[at] > cut or (ties > 0 and row_scores[at] == cut):
-                ties -= row_scores[at] == cut
-                chosen[end] = first + at
-                end += 1
+        first, last, begin = np.uint64(starts[row]), np.uint64(starts[row + 1]), end
+        floor = _floor(scores[first:last], k, values, spare)
+        for at in range(first, last):
+            chosen[end] = at
+            end += np.uint64(scores[at] >= floor)
+        if end - begin > k:
+            end = begin + np.uint64(_keep_best(chosen[begin:end], scores, k, values, spare))
         chosen_starts[row + 1] = end
     return chosen_starts, chosen[:end]
+
+
+@compiled
+def _keep_best(places: Array, scores: Array, k: int, values: Array, spare: Array) -> int:
+    """Move the `k` places of the highest scores to the front."""
+    for at in range(len(places)):
+        values[at] = scores[places[at]]
+    cut, ties = _kth_largest(values, spare, len(places), k)
+    kept = 0
+    for place in places:
+        tied = (scores[place] == cut) & (ties > 0)
+        places[kept] = place
+        kept += (scores[place] > cut) | tied
+        ties -= tied
+    return kept
+
+
+@compiled
+def _floor(scores: Array, k: int, maxima: Array, spare: Array) -> float:
+    """A score that `k` reach and few more do: deal the scores into `2k` piles, and take the `k`th best pile's best."""
+    piles = 2 * k
+    if len(scores) < 2 * piles:
+        return -np.inf
+    maxima[:piles] = -np.inf
+    for first in range(0, len(scores), piles):
+        dealt = scores[first : first + piles]
+        for pile in range(len(dealt)):
+            maxima[pile] = dealt[pile] if dealt[pile] > maxima[pile] else maxima[pile]
+    return _kth_largest(maxima, spare, piles, k)[0]
+
+
+@compiled
+def _kth_largest(values: Array, spare: Array, count: int, k: int) -> tuple[float, int]:
+    """Of the first `count` values, which it spoils; and how many of the `k` largest equal that one.
+
+    Quickselect, with no branch that depends on a value.
+    """
+    while True:
+        pivot = values[count // 2]
+        above, below = np.uint64(0), np.uint64(0)
+        for at in range(count):
+            value = values[at]
+            values[above] = spare[below] = value
+            above += np.uint64(value > pivot)
+            below += np.uint64(value < pivot)
+        if k <= np.int64(above):
+            count = np.int64(above)
+        elif k <= count - np.int64(below):
+            return pivot, k - np.int64(above)
+        else:
+            k, count = k - count + np.int64(below), np.int64(below)
+            values, spare = spare, values

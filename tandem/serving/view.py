@@ -10,7 +10,7 @@ import numpy as np
 
 from tandem.errors import MovedError, UnreachableError
 from tandem.model.arrays import Array, owners_of, starts_of
-from tandem.model.ledger import FOLLOWED_AT, RANKED_AT, Ledger
+from tandem.model.ledger import FOLLOWED_AT, LISTED_AT, Ledger
 from tandem.model.measures import MEASURES
 from tandem.model.neighbours import FITTED, similarities
 from tandem.model.ranking import Ranking
@@ -60,7 +60,7 @@ class RatingsView:
 
     def lists(self, items: Array) -> list[Lists]:
         table, cache, wanted = self.ledger.table, self._lists, items.tolist()
-        written = np.maximum(table[RANKED_AT, items], table[FOLLOWED_AT, items]).tolist()
+        written = np.maximum(table[LISTED_AT, items], table[FOLLOWED_AT, items]).tolist()
         found = [cache.get(item) for item in wanted]
         if stale := [at for at, cached in enumerate(found) if cached is None or cached[0] < written[at]]:
             if len(cache) > CACHED_LISTS:

@@ -8,25 +8,29 @@ from tandem.schemas.tables import Table
 Row = dict[bytes, bytes]  # `family:qualifier` to value
 
 
-class Store(Protocol):
-    """Rows of cells. One row is read or put atomically; several are not. Any thread may call.
+class Rows(Protocol):
+    """Rows of cells. One row is read or put atomically; several are not.
 
     Every write carries an epoch, and never replaces or removes a cell of a later one. That is what makes a paused
     writer harmless. A table that does not exist reads as empty.
     """
 
-    def create(self, tables: Iterable[Table]) -> None:
-        """Create those of the tables that are missing."""
-
     def get(self, table: Table, keys: Collection[bytes], family: str | None = None) -> dict[bytes, Row]:
         """The rows that exist."""
+
+    def put(self, table: Table, rows: Mapping[bytes, Row], epoch: int) -> None: ...
+
+
+class Store(Rows, Protocol):
+    """Any thread may call."""
+
+    def create(self, tables: Iterable[Table]) -> None:
+        """Create those of the tables that are missing."""
 
     def scan(
         self, table: Table, start: bytes = b"", stop: bytes | None = None, *, values: bool = True
     ) -> Iterator[tuple[bytes, Row]]:
         """All rows from `start` up to but excluding `stop`, in key order: to the end, or else an error."""
-
-    def put(self, table: Table, rows: Mapping[bytes, Row], epoch: int) -> None: ...
 
     def delete(self, table: Table, keys: Collection[bytes], epoch: int) -> None:
         """Remove rows. They may not be written again at the same epoch."""

@@ -15,7 +15,7 @@ from tandem.model.neighbours import FITTED, neighbour_type
 from tandem.model.transitions import FOLLOWER
 from tandem.schemas.heads import Generation
 from tandem.schemas.tables import ITEMS
-from tandem.store.base import Row, Store
+from tandem.store.base import Row, Rows
 from tandem.store.cells import stamp, unstamp
 from tandem.store.keys import row_keys
 
@@ -45,7 +45,7 @@ NO_ROW = StoredRow(0, b"", [])
 
 
 class ItemTable:
-    def __init__(self, store: Store, generation: Generation) -> None:
+    def __init__(self, store: Rows, generation: Generation) -> None:
         self._store = store
         self._generation = generation.name
         self.neighbour_type = neighbour_type(generation.shape.statistics)
@@ -66,12 +66,16 @@ class ItemTable:
     def read_lists(self, items: Sequence[int]) -> list[Lists]:
         return [
             Lists(
-                np.frombuffer(row.get(NEIGHBOURS, b""), self.neighbour_type),
+                np.frombuffer(unstamp(row, NEIGHBOURS)[1], self.neighbour_type),
                 np.frombuffer(row.get(FITTED_NEIGHBOURS, b""), FITTED),
                 _followers(row)[1],
             )
             for row in self._get(items, "n")
         ]
+
+    def read_neighbours(self, items: Sequence[int]) -> list[tuple[int, bytes]]:
+        """Each list with the epoch that it covers."""
+        return [unstamp(row, NEIGHBOURS) for row in self._get(items, "n")]
 
     def read_followers(self, items: Sequence[int]) -> list[tuple[int, Array]]:
         """Each with the epoch that it covers."""
@@ -91,8 +95,12 @@ def delta_cells(slot: int, epoch: int, packed: bytes) -> Row:
     return stamp(b"%b%d" % (DELTA, slot), epoch, packed)
 
 
-def base_cells(epoch: int, packed: bytes, neighbours: bytes) -> Row:
-    return {**stamp(BASE, epoch, packed), NEIGHBOURS: neighbours}
+def base_cells(epoch: int, packed: bytes) -> Row:
+    return stamp(BASE, epoch, packed)
+
+
+def neighbour_cells(epoch: int, neighbours: bytes) -> Row:
+    return stamp(NEIGHBOURS, epoch, neighbours)
 
 
 def pinned_cells(pin: int, packed: bytes) -> Row:

@@ -16,7 +16,7 @@ from tandem.errors import DamagedError
 from tandem.model.arrays import Array, starts_of
 from tandem.model.vectors import ENTRY, UserVectors
 from tandem.schemas.tables import USERS
-from tandem.store.base import Row, Store
+from tandem.store.base import Row, Rows
 from tandem.store.cells import stamp, unstamp
 from tandem.store.keys import row_keys
 
@@ -37,7 +37,7 @@ def user_hashes(ids: Sequence[str]) -> Array:
 
 
 class UserTable:
-    def __init__(self, store: Store, generation: str) -> None:
+    def __init__(self, store: Rows, generation: str) -> None:
         self._store = store
         self._generation = generation
         self._forks: set[int] = set()  # a fork never becomes a leaf again, so this is never stale
@@ -114,7 +114,7 @@ class UserTable:
         """The leaves among `nodes`. The forks among them are remembered."""
         unknown = [node for node in nodes if node not in self._forks]
         keys = dict(zip(row_keys(self._generation, unknown), unknown, strict=True))
-        values = {keys[key]: unstamp(row, COLUMN)[1] for key, row in self._store.get(USERS, keys).items()}
+        values = {keys[key]: unstamp(row, COLUMN)[1] for key, row in self._store.get(USERS, keys, "u").items()}
         self._forks.update(node for node, value in values.items() if value == FORK)
         return [value for value in values.values() if value != FORK]
 

@@ -173,13 +173,13 @@ class Site:
         assert stored == ratings
         windows = naive.windows_of(ratings, options.history)
         assert self.counts() == naive.counts_of(windows)
-        if (
-            similarities
-            and len({item for window in windows.values() for item in window}) <= options.neighbours
-            and not self.head.generation.waiting_rows
-        ):
-            neighbours = {(a, b): float(score) for a, b, score in self.export("neighbours")}
-            assert neighbours == pytest.approx(naive.similarities_of(windows, options.similarity), rel=1e-6, abs=1e-9)
+        if similarities:
+            listed = {(a, b): float(score) for a, b, score in self.export("neighbours")}
+            exact = naive.similarities_of(windows, options.similarity)
+            items = {item for window in windows.values() for item in window}
+            if len(items) > options.neighbours or self.head.generation.waiting_rows:
+                exact = {pair: exact.get(pair, 0) for pair in listed}
+            assert listed == pytest.approx(exact, rel=1e-6, abs=1e-9)
 
     def cli(self, *arguments):
         """The command, in this process."""

@@ -1,0 +1,123 @@
+"""From one user's event to the change that its pair count makes in another user's list, at 1,000 events/s.
+
+A reader has rated item `a` alone. With co-occurrence and Mahout's boolean scoring, the score of `b` in their list is
+the count of the pair (a, b). Ten times a second someone else who has `a` rates `b`, and the list is polled.
+"""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from kafka import KafkaProducer
+
+from benchmarks.charts import chart
+from benchmarks.generated import rating_events
+from benchmarks.globo import load, read_clicks, traffic
+from benchmarks.harness import Site, report, services, wait_for
+from tandem import Recommender
+from tandem.engine.folders import LocalFolder
+from tandem.engine.session import spark_session
+from tandem.logs import open_log
+from tandem.schemas.position import Position
+from tandem.store import open_store
+from tandem.store.heads import ratings_head
+from tandem.streaming.positions import batch_end
+
+STORED_CLICKS, WARM_UP_SECONDS, PROBES, SECONDS_PER_PROBE, POLL_SECONDS = 1_700_000, 45, 400, 0.1, 0.02
+READERS = {"quiet": 0, "busy": 20_000}  # how many of Globo's users have also rated `a` and `b`
+
+
+def main():
+    site = Site(services(), ratings__similarity="cooccurrence", ranking__scoring="mahout_boolean")
+    clicks = read_clicks()
+    stored, later = clicks[:STORED_CLICKS], clicks[STORED_CLICKS:][:400_000]
+    load(site, pa.concat_tables([stored, *(_cast(stored, *each) for each in READERS.items())]))
+    topic = open_log(site.settings, "ratings")
+    topic.create()
+    producer = KafkaProducer(bootstrap_servers=site.settings.kafka.bootstrap_servers)
+
+    with site.running("stream"):
+        head = ratings_head(open_store(site.settings))
+        _probe(site, producer, "first", 1)
+        wait_for(lambda: head.read().state.events, pause=0.5)
+        with traffic(site.settings, later):
+            time.sleep(WARM_UP_SECONDS)
+            seconds = {f"Tandem, a {kind} item": _to_the_list(site, producer, kind) for kind in READERS}
+    with traffic(site.settings, later):
+        seconds["A foreachBatch that only fetches the records"] = _to_spark(site, producer, topic, fetch=True)
+        seconds["An empty foreachBatch"] = empty = _to_spark(site, producer, topic, fetch=False)
+
+    rows = [
+        [
+            name,
+            *(f"{1000 * np.percentile(each, p):,.0f} ms" for p in (50, 99)),
+            f"{np.median(each) / np.median(empty):.1f}",
+        ]
+        for name, each in seconds.items()
+    ]
+    report("freshness", ["From the event to", "Median", "p99", "Median, in times the last"], rows)
+    with chart("freshness", x="Seconds since the event", y="Share of events") as axes:
+        for name, each in seconds.items():
+            axes.ecdf(each, label=name)
+
+
+def _cast(stored, kind, others):
+    """The ratings that the reader and the other users have before the probes begin."""
+    others = pc.unique(stored["user"][::-1])[:others].to_pylist()
+    actors = [f"{kind}-{number}" for number in range(PROBES)]
+    with_b, with_a = ["both", *others], ["reader", "both", *others, *actors]
+    users = [f"{kind}-{user}" if user in ("reader", "both") else user for user in with_a + with_b]
+    items = [f"{kind}-a"] * len(with_a) + [f"{kind}-b"] * len(with_b)
+    return rating_events(users, items, np.full(len(users), stored["time"][-1].as_py()))
+
+
+def _probe(site, producer, kind, count=PROBES):
+    """When each event was sent, and its offset."""
+    sent = []
+    for number in range(count):
+        value = json.dumps({"user_id": f"{kind}-{number}", "item_id": f"{kind}-b"}).encode()
+        sent.append((time.monotonic(), producer.send(site.settings.kafka.ratings_topic, value, partition=0)))
+        time.sleep(SECONDS_PER_PROBE)
+    return np.array([moment for moment, _ in sent]), [each.get().offset for _, each in sent]
+
+
+def _to_the_list(site, producer, kind):
+    recommender = Recommender(site.settings)
+
+    def count():
+        return next(each.score for each in recommender.recommend(f"{kind}-reader").items if each.item_id == f"{kind}-b")
+
+    before, seen = count(), []
+    with ThreadPoolExecutor(1) as thread:
+        probing = thread.submit(_probe, site, producer, kind)
+
+        def all_seen():
+            new = int(count() - before) - len(seen)
+            seen.extend([time.monotonic()] * new)
+            return len(seen) == PROBES
+
+        wait_for(all_seen, pause=POLL_SECONDS)
+    return np.array(seen) - probing.result()[0]
+
+
+def _to_spark(site, producer, topic, *, fetch):
+    """With the stream's own options for Spark and its Kafka source."""
+    checkpoint, batches = LocalFolder(site.home / f"fetch-{fetch}"), []
+
+    def on_batch(frame, number):
+        if fetch:
+            frame.toArrow()
+        batches.append((time.monotonic(), batch_end(checkpoint, number)[0]))
+
+    source, options = topic.spark_source(Position("", topic.extent().end), site.settings.stream.max_events)
+    records = spark_session(site.settings).readStream.format(source).options(**options).load()
+    query = records.select("value").writeStream.foreachBatch(on_batch).start(checkpointLocation=checkpoint.uri)
+    time.sleep(WARM_UP_SECONDS if fetch else 5)  # the second query finds the JVM warm
+    sent, offsets = _probe(site, producer, "spark", PROBES // 2)
+    wait_for(lambda: batches[-1][1] > offsets[-1])
+    query.stop()
+    moments, ends = np.array(batches).T
+    return moments[np.searchsorted(ends, offsets, side="right")] - sent

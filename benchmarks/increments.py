@@ -1,0 +1,90 @@
+"""The usual design beside Tandem, on the same clicks: pair deltas by a self-join, and one HBase increment for each."""
+
+import time
+
+import happybase
+import numpy as np
+import pyarrow.compute as pc
+from Hbase_thrift import TIncrement  # happybase makes this module
+
+from benchmarks.batches import committer
+from benchmarks.globo import load, read_clicks
+from benchmarks.harness import Site, report, services
+from tandem.engine.session import spark_session
+from tandem.model.arrays import owners_of
+from tandem.model.packing import sum_packed
+from tandem.serving.view import RatingsView
+from tandem.store import open_store
+from tandem.store.heads import ratings_head
+
+STORED_CLICKS, BATCH, WARM_UP, INCREMENTS_PER_CALL = 1_700_000, 10_000, 3, 5000
+DELTAS = """
+    WITH new AS (SELECT user, item FROM batch EXCEPT SELECT user, item FROM history),
+    crossed AS (SELECT new.item AS a, history.item AS b FROM new JOIN history USING (user))
+    SELECT a, b, count(*) AS users FROM (
+        SELECT a, b FROM crossed UNION ALL SELECT b, a FROM crossed
+        UNION ALL SELECT x.item, y.item FROM new x JOIN new y ON x.user = y.user AND x.item <> y.item
+    ) GROUP BY a, b"""
+
+
+def main():
+    site, clicks = Site(services(), ratings__history=10_000), read_clicks()  # the self-join knows no window
+    load(site, clicks[:STORED_CLICKS])
+    start = STORED_CLICKS + WARM_UP * BATCH
+    history, batch = clicks[:start], clicks[start:][:BATCH]
+    items = set(pc.unique(batch["item"]).to_pylist())
+    with committer(site) as commit:
+        for first in range(STORED_CLICKS, start, BATCH):
+            commit(clicks[first:][:BATCH])
+        before = _counts(site, items)
+        ours = commit(batch)
+    after = _counts(site, items)
+    joining, incrementing, increments, counters = _usual(site, history, batch)
+    added = {pair: count - before.get(pair, 0) for pair, count in after.items() if count != before.get(pair)}
+    if added != {(a, b): count for (a, b), count in counters.items() if a in items}:
+        raise SystemExit("The counts differ.")
+    theirs = joining + incrementing
+    usual = f"Self-join ({joining:.1f} s), then {increments:,} increments, {INCREMENTS_PER_CALL:,} to a call"
+    rows = [
+        [name, f"{seconds:.2f} s", f"{BATCH / seconds:,.0f}", f"{theirs / seconds:.0f}"]
+        for name, seconds in (("Tandem", ours), (usual, theirs))
+    ]
+    report("increments", [f"A batch of {BATCH:,} clicks", "Time", "Events/s", "Times as fast"], rows)
+
+
+def _usual(site, history, batch):
+    """It is spared keeping the history, which Spark holds in memory, and choosing neighbours."""
+    spark = spark_session(site.settings)
+    spark.createDataFrame(history.select(["user", "item"])).distinct().cache().createTempView("history")
+    spark.createDataFrame(batch.select(["user", "item"])).createTempView("batch")
+    spark.sql(DELTAS).toArrow()  # to warm up
+    hbase, table = happybase.Connection(site.settings.hbase.host, site.settings.hbase.port), f"{site.name}_counters"
+    hbase.create_table(table, {"c": {"max_versions": 1}})
+
+    began = time.perf_counter()
+    deltas = spark.sql(DELTAS).toArrow()
+    joined = time.perf_counter()
+    for piece in deltas.to_batches(INCREMENTS_PER_CALL):
+        pairs = zip(*(column.to_pylist() for column in piece.columns), strict=True)
+        hbase.client.incrementRows([TIncrement(table.encode(), a.encode(), f"c:{b}".encode(), n) for a, b, n in pairs])
+    ended = time.perf_counter()
+    counters = {
+        (a.decode(), b[2:].decode()): int.from_bytes(count)
+        for a, row in hbase.table(table).scan()
+        for b, count in row.items()
+    }
+    return joined - began, ended - joined, len(deltas), counters
+
+
+def _counts(site, ids):
+    store = open_store(site.settings)
+    view = RatingsView(store, ratings_head(store).read().state, site.settings.ranking, None)
+    items, names = np.array([view.index(each) for each in ids if view.index(each) is not None]), view.ledger.ids
+    cells = [row.up_to(view.generation.epoch) for row in view.items.read_rows(items.tolist())]
+    return {
+        (names[a], names[b]): count
+        for rows in sum_packed(items, cells, view.size, 1)
+        for a, b, count in zip(
+            rows.items[owners_of(rows.starts)].tolist(), rows.others.tolist(), rows.users.tolist(), strict=True
+        )
+    }

@@ -1,0 +1,57 @@
+"""A memory of rows, for the one writer that changes them."""
+
+from collections import OrderedDict
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from tandem.schemas.tables import Table
+from tandem.store.base import Row, Rows
+
+CACHE_BYTES = 128 << 20
+CELL_OVERHEAD = 200  # of Python's objects
+
+Place = tuple[str, bytes, str]  # table, key, family
+
+
+class RowCache:
+    """Keeps what it has read, and writes through. It must be cleared whenever the rows are written another way."""
+
+    def __init__(self, store: Rows) -> None:
+        self._store = store
+        self._rows: OrderedDict[Place, Row] = OrderedDict()  # the least recently read first
+        self._bytes = 0
+
+    def __reduce__(self) -> Any:
+        return self._store.__reduce__()  # executors get the store itself
+
+    def clear(self) -> None:
+        self._rows.clear()
+        self._bytes = 0
+
+    def get(self, table: Table, keys: Collection[bytes], family: str | None = None) -> dict[bytes, Row]:
+        assert family
+        name, kept, rows = table.name, self._rows, {}
+        missing = [key for key in keys if (name, key, family) not in kept]
+        fetched = self._store.get(table, missing, family)
+        for key in missing:
+            kept[name, key, family] = row = fetched.get(key, {})
+            self._bytes += _size(row)
+        for key in keys:
+            kept.move_to_end(place := (name, key, family))
+            if row := kept[place]:
+                rows[key] = row
+        while self._bytes > CACHE_BYTES:
+            self._bytes -= _size(kept.popitem(last=False)[1])
+        return rows
+
+    def put(self, table: Table, rows: Mapping[bytes, Row], epoch: int) -> None:
+        self._store.put(table, rows, epoch)
+        for key, cells in rows.items():
+            for column, value in cells.items():
+                if (row := self._rows.get((table.name, key, column[:1].decode()))) is not None:
+                    self._bytes += len(value) - (len(row[column]) if column in row else -CELL_OVERHEAD)
+                    row[column] = value
+
+
+def _size(row: Row) -> int:
+    return sum(map(len, row.values())) + CELL_OVERHEAD * (len(row) + 2)
