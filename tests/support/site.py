@@ -164,7 +164,7 @@ class Site:
     def counts(self):
         return {(a, b): int(count) for a, b, count in self.export("counts")}
 
-    def assert_equals_naive(self, events, similarities=True):
+    def assert_equals_naive(self, events):
         options = self.settings.ratings
         ratings = naive.ratings_of(events, options.max_per_user)
         stored = {}
@@ -173,13 +173,12 @@ class Site:
         assert stored == ratings
         windows = naive.windows_of(ratings, options.history)
         assert self.counts() == naive.counts_of(windows)
-        if similarities:
-            listed = {(a, b): float(score) for a, b, score in self.export("neighbours")}
-            exact = naive.similarities_of(windows, options.similarity)
-            items = {item for window in windows.values() for item in window}
-            if len(items) > options.neighbours or self.head.generation.waiting_rows:
-                exact = {pair: exact.get(pair, 0) for pair in listed}
-            assert listed == pytest.approx(exact, rel=1e-6, abs=1e-9)
+        listed = {(a, b): float(score) for a, b, score in self.export("neighbours")}
+        exact = naive.similarities_of(windows, options.similarity)
+        items = {item for window in windows.values() for item in window}
+        if len(items) > options.neighbours or self.head.generation.waiting_rows:
+            exact = {pair: exact.get(pair, 0) for pair in listed}
+        assert listed == pytest.approx(exact, rel=1e-6, abs=1e-9)
 
     def cli(self, *arguments):
         """The command, in this process."""
