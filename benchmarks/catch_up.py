@@ -20,7 +20,8 @@ def main():
         "stream --drain": site.tandem("stream", "--drain"),
     }
     events = json.loads(site.tandem("status", "--json").output)["ratings"]["events"]
-    in_batches = sum(pulse.batch_seconds or 0 for pulse in recent_pulses(open_store(site.settings), "ratings"))
+    pulses = recent_pulses(open_store(site.settings), "ratings")
+    in_batches = sum((pulse.batch_seconds or 0) * pulse.batches for pulse in pulses)  # a pulse keeps only its slowest
     steps["rebuild --check"] = site.tandem("rebuild", "--check")
     if (
         "No drift" not in steps["rebuild --check"].output

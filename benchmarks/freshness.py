@@ -4,9 +4,11 @@ A reader has rated item `a` alone. With co-occurrence and Mahout's boolean scori
 the count of the pair (a, b). Ten times a second someone else who has `a` rates `b`, and the list is polled.
 """
 
+import functools
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from operator import methodcaller
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +21,7 @@ from benchmarks.globo import load, read_clicks, traffic
 from benchmarks.harness import Site, report, services, wait_for
 from tandem import Recommender
 from tandem.engine.folders import LocalFolder
-from tandem.engine.session import spark_session
+from tandem.engine.session import DEFAULTS, spark_session
 from tandem.logs import open_log
 from tandem.schemas.position import Position
 from tandem.store import open_store
@@ -27,6 +29,7 @@ from tandem.store.heads import ratings_head
 from tandem.streaming.positions import batch_end
 
 STORED_CLICKS, WARM_UP_SECONDS, PROBES, SECONDS_PER_PROBE, POLL_SECONDS = 1_700_000, 45, 400, 0.1, 0.02
+MANAGER = "spark.sql.streaming.checkpointFileManagerClass"
 READERS = {"quiet": 0, "busy": 20_000}  # how many of Globo's users have also rated `a` and `b`
 
 
@@ -47,18 +50,23 @@ def main():
             time.sleep(WARM_UP_SECONDS)
             seconds = {f"Tandem, a {kind} item": _to_the_list(site, producer, kind) for kind in READERS}
     with traffic(site.settings, later):
-        seconds["A foreachBatch that only fetches the records"] = _to_spark(site, producer, topic, fetch=True)
-        seconds["An empty foreachBatch"] = empty = _to_spark(site, producer, topic, fetch=False)
+        to_spark = functools.partial(_to_spark, site, producer, topic)
+        seconds["A foreachBatch that only fetches the records"] = to_spark(
+            "fetch", methodcaller("toArrow"), WARM_UP_SECONDS
+        )
+        seconds["An empty foreachBatch, tuned as Tandem's is"] = tuned = to_spark("tuned")
+        spark_session(site.settings).conf.set(MANAGER, DEFAULTS[MANAGER].replace("FileSystem", "FileContext"))
+        seconds["An empty foreachBatch, as Spark comes"] = plain = to_spark("plain")
 
     rows = [
         [
             name,
             *(f"{1000 * np.percentile(each, p):,.0f} ms" for p in (50, 99)),
-            f"{np.median(each) / np.median(empty):.1f}",
+            *(f"{np.median(each) / np.median(empty):.1f}" for empty in (plain, tuned)),
         ]
         for name, each in seconds.items()
     ]
-    report("freshness", ["From the event to", "Median", "p99", "Median, in times the last"], rows)
+    report("freshness", ["From the event to", "Median", "p99", "Median ÷ plain empty", "Median ÷ tuned empty"], rows)
     with chart("freshness", x="Seconds since the event", y="Share of events") as axes:
         for name, each in seconds.items():
             axes.ecdf(each, label=name)
@@ -103,19 +111,18 @@ def _to_the_list(site, producer, kind):
     return np.array(seen) - probing.result()[0]
 
 
-def _to_spark(site, producer, topic, *, fetch):
-    """With the stream's own options for Spark and its Kafka source."""
-    checkpoint, batches = LocalFolder(site.home / f"fetch-{fetch}"), []
+def _to_spark(site, producer, topic, name, work=lambda frame: None, warm_up_seconds=5):
+    """With the stream's own options for its Kafka source. The first query warms the JVM for the others."""
+    checkpoint, batches = LocalFolder(site.home / name), []
 
     def on_batch(frame, number):
-        if fetch:
-            frame.toArrow()
+        work(frame)
         batches.append((time.monotonic(), batch_end(checkpoint, number)[0]))
 
     source, options = topic.spark_source(Position("", topic.extent().end), site.settings.stream.max_events)
     records = spark_session(site.settings).readStream.format(source).options(**options).load()
     query = records.select("value").writeStream.foreachBatch(on_batch).start(checkpointLocation=checkpoint.uri)
-    time.sleep(WARM_UP_SECONDS if fetch else 5)  # the second query finds the JVM warm
+    time.sleep(warm_up_seconds)
     sent, offsets = _probe(site, producer, "spark", PROBES // 2)
     wait_for(lambda: batches[-1][1] > offsets[-1])
     query.stop()

@@ -11,6 +11,7 @@ from implicit.nearest_neighbours import all_pairs_knn
 from pyarrow import csv
 from sparse_dot_topn import sp_matmul_topn
 
+from benchmarks.charts import chart
 from benchmarks.generated import long_tailed
 from benchmarks.harness import GLOBO, MOVIELENS_1M, report
 from tandem.model.arrays import Shard, owners_of
@@ -20,10 +21,11 @@ from tandem.model.measures import MEASURES, Item
 from tandem.model.selection import Selector
 
 K, THREADS, REPEATS = 100, 2, 3
+CONTENDERS = ["Tandem", "similaripy", "implicit", "sparse_dot_topn"]
 
 
 def main():
-    rows = []
+    rows, times = [], {}
     for name, pairs in (
         ("MovieLens 1M", _read(MOVIELENS_1M)),
         ("Globo", _read(GLOBO)),
@@ -40,9 +42,12 @@ def main():
         if not all(np.isclose(total, totals[0], rtol=1e-3).mean() > 0.98 for total in totals):
             raise SystemExit(f"The answers on {name} differ.")
         rows.append([name, *(f"{each:.2f} s" for each in seconds), f"{min(seconds[1:]) / seconds[0]:.1f}"])
-    report(
-        "kernel", ["Set", "Tandem", "similaripy", "implicit", "sparse_dot_topn", "Times as fast as the fastest"], rows
-    )
+        times[name] = seconds
+    report("kernel", ["Set", *CONTENDERS, "Times as fast as the fastest"], rows)
+    with chart("kernel", y="Seconds", panels=len(times)) as panels:
+        for axes, (name, seconds) in zip(panels, times.items(), strict=True):
+            axes.bar(range(len(seconds)), seconds, label=CONTENDERS, color=["C0", "C1", "C2", "C4"])
+            axes.set(title=name, xticks=[])
 
 
 def tandem(user_items):

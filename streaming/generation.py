@@ -20,6 +20,7 @@ from tandem.settings import Settings
 from tandem.store.base import Store
 from tandem.store.cache import RowCache
 from tandem.store.ledger import StoredLedger
+from tandem.store.overlap import WriteBehind
 from tandem.store.users import UserTable
 from tandem.streaming.items import ItemUpdate, Outcome
 from tandem.streaming.users import update_users
@@ -50,7 +51,8 @@ class GenerationWriter:
 
     def __init__(self, store: Store, generation: Generation) -> None:
         self.generation = generation
-        self._rows = RowCache(store)
+        self._writing = WriteBehind(store)
+        self._rows = RowCache(self._writing)
         self._users = UserTable(self._rows, generation.name)
         self._stored = StoredLedger(store, generation.name)
         self._changed = np.zeros(0, np.int64)
@@ -67,9 +69,11 @@ class GenerationWriter:
             overdue = folding.overdue(ledger, epoch, idle_bytes)
         else:
             overdue = folding.overdue(ledger, epoch - folding.LONGEST_WAIT_MS, OVERDUE_BYTES_PER_BATCH)
-        changes = events.by_user(functools.partial(update_users, self._users, ledger, generation.shape, epoch))
-        outcomes = changes.by_item(functools.partial(ItemUpdate(self._rows, generation, ledger, epoch, pin), overdue))
-        self.absorb(unpack(outcomes.collect()))
+        update_items = ItemUpdate(self._rows, generation, ledger, epoch, pin)
+        with self._writing:
+            changes = events.by_user(functools.partial(update_users, self._users, ledger, generation.shape, epoch))
+            outcomes = changes.by_item(functools.partial(update_items, overdue)).collect()
+        self.absorb(unpack(outcomes))
         self.settle(epoch, entry)
         return census
 

@@ -38,6 +38,10 @@ DEFAULTS = {
     "spark.sql.execution.arrow.localRelationThreshold": "0",  # or the driver decodes a table row by row
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "1000000",  # or listing a journal is a task per file
     "spark.sql.streaming.minBatchesToRetain": "10",
+    # The default manager's atomic renames are a third of an empty micro-batch, and our checkpoints are disposable.
+    "spark.sql.streaming.checkpointFileManagerClass": (
+        "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
+    ),
     "spark.sql.files.openCostInBytes": str(1 << 20),
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.python.daemon.module": "tandem.engine.worker",
