@@ -22,6 +22,7 @@ from tandem.model.ranking import Scoring
 from tandem.schemas.events import ArticleEvent, Id, RatingEvent, parse_article, parse_rating
 from tandem.serving import lookups
 from tandem.serving.answers import Filters, Recommendations, Similar
+from tandem.serving.groups import Groups
 from tandem.serving.guards import Guard, read_body
 from tandem.serving.metrics import PipelineMetrics
 from tandem.serving.recommender import MAX_LIST, MAX_OFFSET, Recommender
@@ -32,6 +33,7 @@ from tandem.store.heads import ratings_head
 
 STALENESS_SECONDS = 0.05
 MAX_EVENTS = 1000
+JSON = "application/json"
 DASHBOARD = Path(__file__).with_name("dashboard")
 PAGE_POLICY = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
@@ -101,14 +103,17 @@ def create_app(settings: Settings, logs: Mapping[Kind, Log]) -> FastAPI:
 
 
 def _add_lists(app: FastAPI, recommender: Recommender) -> None:
+    groups = Groups(recommender._read_ahead)
+
     @app.get("/v1/users/{user_id:id}/recommendations", **_documented(Recommendations, filters=True))
     async def recommendations(
         request: Request, user_id: str, n: Count = 10, offset: Offset = 0, scoring: Scoring | None = None
     ) -> Response:
         """Items that the user has not rated. An unknown user gets what is trending."""
-        return await _answer(
+        recommend = functools.partial(
             recommender.recommend, user_id, n, offset=offset, filters=_filters(request), scoring=scoring
         )
+        return Response(await groups.answer(user_id, lambda: msgspec.json.encode(recommend())), media_type=JSON)
 
     @app.post("/v1/recommendations", **_documented(Recommendations, Guest, filters=True))
     async def recommendations_for_a_guest(
@@ -208,9 +213,7 @@ def _add_operations(app: FastAPI, settings: Settings, logs: Mapping[Kind, Log], 
 
 
 async def _answer(work: Callable[..., object], *arguments: Any, status: int = 200, **options: Any) -> Response:
-    return Response(
-        msgspec.json.encode(await run_in_threadpool(work, *arguments, **options)), status, media_type="application/json"
-    )
+    return Response(msgspec.json.encode(await run_in_threadpool(work, *arguments, **options)), status, media_type=JSON)
 
 
 def _filters(request: Request) -> Filters:
@@ -237,7 +240,7 @@ def _documented(answer: object, body: object = None, *, filters: bool = False) -
     """FastAPI's options that describe a route whose JSON is made by msgspec."""
 
     def content(kind: object) -> dict[str, Any]:
-        return {"content": {"application/json": {"schema": _SCHEMAS[_TYPES.index(kind)]}}}
+        return {"content": {JSON: {"schema": _SCHEMAS[_TYPES.index(kind)]}}}
 
     status = 202 if answer is Accepted else 200
     extra: dict[str, Any] = {"parameters": _FILTERS} if filters else {}

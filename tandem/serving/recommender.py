@@ -1,12 +1,13 @@
 """Reading recommendations from Python. No JVM is started."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
 
-from tandem.errors import InputError
+from tandem.errors import DamagedError, InputError
 from tandem.model.arrays import Array, id_order
 from tandem.model.ranking import Scoring
 from tandem.model.rerank import rerank
@@ -79,6 +80,10 @@ class Recommender:
             return similar
 
         return self._views.read(answer)
+
+    def _read_ahead(self, user_ids: list[str]) -> None:
+        with contextlib.suppress(DamagedError):  # which only the user whom it concerns should meet
+            self._views.read(lambda ratings, _: ratings.read_ahead(user_ids, self._settings.ranking.recent))
 
     def _list(
         self,

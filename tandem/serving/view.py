@@ -45,6 +45,7 @@ class RatingsView:
         self.users: UserTable = same.users if same else UserTable(store, generation.name)
         self._stored: StoredLedger = same._stored if same else StoredLedger(store, generation.name)
         self._lists: dict[int, tuple[int, Lists]] = same._lists if same else {}
+        self._ahead: dict[str, Array] = {}
         self.items = ItemTable(store, generation)
         self.ledger: Ledger = self._stored.follow(generation)
         self.size = len(self.ledger)
@@ -55,8 +56,14 @@ class RatingsView:
         return index if index is not None and index < self.size else None
 
     def history(self, user_id: str) -> Array:
-        entries = self.users.read(user_id) if self.size else np.zeros(0, ENTRY)
-        return entries[entries["item"] < self.size]
+        ahead = self._ahead.pop(user_id, None)
+        return self._histories([user_id])[0] if ahead is None else ahead
+
+    def read_ahead(self, user_ids: list[str], recent: int) -> None:
+        """In one trip, users who are about to be asked for; in another, the lists of their recent items."""
+        histories = self._histories(user_ids)
+        self.lists(np.unique(np.concatenate([history["item"][:recent] for history in histories])))
+        self._ahead.update(zip(user_ids, histories, strict=True))
 
     def lists(self, items: Array) -> list[Lists]:
         table, cache, wanted = self.ledger.table, self._lists, items.tolist()
@@ -97,6 +104,10 @@ class RatingsView:
             (fitted["weight"], scale * live.weights[newer]),
         )
         return Edges(*map(np.concatenate, columns))
+
+    def _histories(self, user_ids: list[str]) -> list[Array]:
+        histories = self.users.read(user_ids) if self.size else [np.zeros(0, ENTRY)] * len(user_ids)
+        return [entries[entries["item"] < self.size] for entries in histories]
 
 
 class ArticlesView:

@@ -42,12 +42,12 @@ class UserTable:
         self._generation = generation
         self._forks: set[int] = set()  # a fork never becomes a leaf again, so this is never stale
 
-    def read(self, user: str) -> Array:
-        """One user's ratings, newest first."""
-        vectors = self.read_leaves([user])
-        if user not in vectors.ids:
-            return np.zeros(0, ENTRY)
-        return vectors.take(np.array([vectors.ids.index(user)])).ratings().entries
+    def read(self, ids: Sequence[str]) -> list[Array]:
+        """Each user's ratings, newest first."""
+        stored, wanted = self.read_leaves(ids), set(ids)
+        vectors = stored.take(np.array([at for at, user in enumerate(stored.ids) if user in wanted], np.intp)).ratings()
+        found = {user: vectors.of(at) for at, user in enumerate(vectors.ids)}
+        return [found.get(user, vectors.entries[:0]) for user in ids]
 
     def read_leaves(self, ids: Sequence[str]) -> UserVectors:
         """These users, and all who share a row with them."""

@@ -1,0 +1,63 @@
+"""Requests that arrive together are answered together.
+
+A thread for each would spend more on handing round the interpreter's lock, and on trips to the store, than on lists.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import NamedTuple
+
+from starlette.concurrency import run_in_threadpool
+
+THREADS = 2  # one computes while the other waits for the store
+LARGEST_GROUP = 32
+
+
+class _Request(NamedTuple):
+    key: str
+    work: Callable[[], bytes]
+    answer: asyncio.Future[bytes]
+
+
+class Groups:
+    """Belongs to one event loop. No request waits for others to come."""
+
+    def __init__(self, prepare: Callable[[list[str]], None]) -> None:
+        """`prepare` gets the keys of a group before its work. If it fails, so does the group."""
+        self._prepare = prepare
+        self._waiting: list[_Request] = []
+        self._turns: set[asyncio.Task[None]] = set()
+
+    async def answer(self, key: str, work: Callable[[], bytes]) -> bytes:
+        request = _Request(key, work, asyncio.get_running_loop().create_future())
+        self._waiting.append(request)
+        self._turns = {turn for turn in self._turns if not turn.done()}
+        if len(self._turns) < THREADS:
+            self._turns.add(asyncio.create_task(self._take_turns()))
+        return await request.answer
+
+    async def _take_turns(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting[:LARGEST_GROUP], self._waiting[LARGEST_GROUP:]
+            for request, outcome in zip(group, await run_in_threadpool(self._run, group), strict=True):
+                if request.answer.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    request.answer.set_exception(outcome)
+                else:
+                    request.answer.set_result(outcome)
+
+    def _run(self, group: list[_Request]) -> list[bytes | Exception]:
+        try:
+            if len(group) > 1:
+                self._prepare([request.key for request in group])
+        except Exception as error:
+            return [error] * len(group)
+        return [_outcome(request.work) for request in group]
+
+
+def _outcome(work: Callable[[], bytes]) -> bytes | Exception:
+    try:
+        return work()
+    except Exception as error:
+        return error
