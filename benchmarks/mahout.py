@@ -5,7 +5,7 @@ import gzip
 from benchmarks.harness import MOVIELENS_1M, Site, measure, report
 from tandem.engine.java import fetch_jars, java
 
-PEER = ["org.apache.mahout:mahout-mr:0.13.0"]
+PEER = ["org.apache.mahout:mahout-mr:0.13.0", "org.apache.mahout:mahout-hdfs:0.13.0"]
 CLASSES = {
     "itemsimilarity": "org.apache.mahout.cf.taste.hadoop.similarity.item.ItemSimilarityJob",
     "recommenditembased": "org.apache.mahout.cf.taste.hadoop.item.RecommenderJob",

@@ -22,7 +22,7 @@ from tandem.model.vectors import no_users
 from tandem.streaming.generation import Census, new_generation
 from tandem.streaming.items import ItemUpdate
 
-K, REPEATS = 100, 5
+K, WARM_UP, REPEATS = 100, 7, 5
 NEIGHBOURS = pa.schema([("item", pa.string()), ("neighbour", pa.string()), ("score", pa.float64())])
 SELF_JOIN = f"""
     WITH pairs AS (SELECT user, CAST(item AS INT) AS item FROM ratings),
@@ -51,8 +51,12 @@ def main():
     spark.sql(SELF_JOIN).toArrow()  # to warm up
     frame.createOrReplaceTempView("ratings")
 
-    runs = [_timed(lambda: tandem(OnExecutors(frame, len(users)), new_generation(settings))) for _ in range(REPEATS)]
-    (ours, answer), (theirs, expected) = min(runs, key=lambda run: run[0]), _timed(spark.sql(SELF_JOIN).toArrow)
+    runs = [
+        _timed(lambda: tandem(OnExecutors(frame, len(users)), new_generation(settings)))
+        for _ in range(WARM_UP + REPEATS)
+    ]
+    ours, answer = np.median([seconds for seconds, _ in runs[WARM_UP:]]), runs[-1][1]
+    theirs, expected = _timed(spark.sql(SELF_JOIN).toArrow)
     if not np.allclose(*(np.sort(each["score"]) for each in (answer, expected))):
         raise SystemExit("The answers differ.")
     header = ["Tandem", "Spark SQL self-join", "Times as fast", "Spark's start, for both", "Tandem's first run"]

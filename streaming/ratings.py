@@ -1,6 +1,7 @@
 """The commit protocol for ratings. `docs/architecture.md` gives the reason for each step."""
 
 import functools
+import gc
 import logging
 import time
 
@@ -17,6 +18,8 @@ from tandem.streaming.generation import OVERDUE_BYTES_WHEN_IDLE, Census, Generat
 from tandem.streaming.validation import validate_ratings
 
 log = logging.getLogger(__name__)
+
+OBJECTS_PER_COLLECTION = 50_000  # at Python's 700, a batch's short-lived cells set off full collections
 
 
 class RatingsWriter:
@@ -58,6 +61,7 @@ class RatingsWriter:
         self._lease.update(generation=generation)
 
     def warm_up(self) -> None:
+        gc.set_threshold(OBJECTS_PER_COLLECTION)
         self._current()
 
     def commit(self, records: Batch, count: int, position: Position) -> int | None:

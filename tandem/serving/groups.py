@@ -1,4 +1,4 @@
-"""Requests that arrive together are answered together.
+"""Requests that arrive together are answered together, on one thread.
 
 A thread for each would spend more on handing round the interpreter's lock, and on trips to the store, than on lists.
 """
@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 
-THREADS = 2  # one computes while the other waits for the store
 LARGEST_GROUP = 32
 
 
@@ -26,17 +25,16 @@ class Groups:
         """`prepare` gets the keys of a group before its work. If it fails, so does the group."""
         self._prepare = prepare
         self._waiting: list[_Request] = []
-        self._turns: set[asyncio.Task[None]] = set()
+        self._working: asyncio.Task[None] | None = None
 
     async def answer(self, key: str, work: Callable[[], bytes]) -> bytes:
         request = _Request(key, work, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
-        self._turns = {turn for turn in self._turns if not turn.done()}
-        if len(self._turns) < THREADS:
-            self._turns.add(asyncio.create_task(self._take_turns()))
+        if self._working is None or self._working.done():
+            self._working = asyncio.create_task(self._work())
         return await request.answer
 
-    async def _take_turns(self) -> None:
+    async def _work(self) -> None:
         while self._waiting:
             group, self._waiting = self._waiting[:LARGEST_GROUP], self._waiting[LARGEST_GROUP:]
             for request, outcome in zip(group, await run_in_threadpool(self._run, group), strict=True):
