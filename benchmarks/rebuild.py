@@ -13,24 +13,32 @@ from tandem.engine.journal import Entry, Journal, Label
 from tandem.model.ledger import BASE_BYTES
 from tandem.schemas.journal import RATINGS
 from tandem.schemas.position import Position
+from tandem.schemas.tables import USERS
 from tandem.store import open_store
 from tandem.store.heads import ratings_head
+from tandem.store.items import ItemTable
 from tandem.store.ledger import StoredLedger
 
 SIZES, ITEMS, RATINGS_PER_PART = (2_500_000, 25_000_000), 60_000, 500_000
+EVENT_LOG = """[spark.options.spark.eventLog]
+enabled = true
+compress = false
+rolling.enabled = false
+dir = "{}"
+"""
 
 
 def main():
-    figures = [_rebuild(ratings) for ratings in SIZES]
-    rows = [
-        [
-            name,
-            *(f"{each[name]:,.{0 if each[name] > 100 else 1}f}" for each in figures),
-            f"{figures[1][name] / small:.1f}",
+    for name, (tenth, whole) in zip(("rebuild", "sizing"), zip(*map(_rebuild, SIZES), strict=True), strict=True):
+        rows = [
+            [
+                row,
+                *(f"{each[row]:,.{0 if each[row] > 100 else 1}f}" for each in (tenth, whole)),
+                f"{whole[row] / small:.1f}",
+            ]
+            for row, small in tenth.items()
         ]
-        for name, small in figures[0].items()
-    ]
-    report("rebuild", ["", "A tenth", "The whole", "Ratio"], rows)
+        report(name, ["", "A tenth", "The whole", "Ratio"], rows)
 
 
 def _rebuild(ratings):
@@ -41,18 +49,37 @@ def _rebuild(ratings):
     journal.publish(entry, RATINGS.empty_table(), Label(Position()))
     windows = np.minimum(pc.value_counts(events["user"]).field("counts"), site.settings.ratings.history)
 
+    (site.home / "events").mkdir()
+    (site.home / "tandem.toml").write_text(EVENT_LOG.format(site.home / "events"))
     run = site.tandem("rebuild", "--json")
     store, result = open_store(site.settings), json.loads(run.output)
     generation = ratings_head(store).read().state.generation
     if (generation.users, generation.ratings) != (len(windows), windows.sum()):
         raise SystemExit("The store is wrong.")
+    pairs, lists = 2 * result["pairs"], ItemTable(store, generation).read_neighbours(range(generation.items))
+    users = sum(len(cell) for _, row in store.scan(USERS) for cell in row.values())
+    counts = StoredLedger(store, generation.name).follow(generation).table[BASE_BYTES].sum()
+    journalled = sum(file.stat().st_size for file in (site.home / "journal").rglob("*.parquet"))
     return {
         "Ratings, millions": len(events) / 1e6,
         "Users, thousands": len(windows) / 1e3,
         "Pair work, millions of terms": (windows**2).sum() / 1e6,
-        "Distinct pairs, both ways, millions": 2 * result["pairs"] / 1e6,
-        "Stored counts, MB": StoredLedger(store, generation.name).follow(generation).table[BASE_BYTES].sum() / 1e6,
-        "Journal, MB": sum(file.stat().st_size for file in (site.home / "journal").rglob("*.parquet")) / 1e6,
+        "Distinct pairs, both ways, millions": pairs / 1e6,
         "Seconds from start to exit": run.seconds,
         "Peak memory, GB": run.peak_gb,
+    }, {
+        "User vectors, bytes per rating": users / len(events),
+        "Counts, bytes per distinct pair": counts / pairs,
+        "Lists, bytes per item": sum(len(each) for _, each in lists) / generation.items,
+        "Compacted journal, bytes per rating": journalled / len(events),
+        "Shuffle, bytes per rating": _shuffled(site.home / "events") / len(events),
     }
+
+
+def _shuffled(event_log):
+    events = (json.loads(line) for file in event_log.iterdir() for line in file.read_text().splitlines())
+    return sum(
+        each["Task Metrics"]["Shuffle Write Metrics"]["Shuffle Bytes Written"]
+        for each in events
+        if "Task Metrics" in each
+    )

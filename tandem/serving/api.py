@@ -19,12 +19,13 @@ from tandem.errors import InputError, TandemError
 from tandem.logs import Kind
 from tandem.logs.base import Log
 from tandem.model.ranking import Scoring
-from tandem.schemas.events import ArticleEvent, Id, RatingEvent, parse_article, parse_rating
+from tandem.schemas.events import ArticleEvent, RatingEvent, parse_article, parse_rating
 from tandem.serving import lookups
 from tandem.serving.answers import Filters, Recommendations, Similar
 from tandem.serving.groups import Groups
 from tandem.serving.guards import Guard, read_body
 from tandem.serving.metrics import PipelineMetrics
+from tandem.serving.openapi import COMPONENTS, JSON, MAX_EVENTS, Accepted, Guest, documented
 from tandem.serving.recommender import MAX_LIST, MAX_OFFSET, Recommender
 from tandem.serving.status import read_status
 from tandem.settings import Settings
@@ -32,8 +33,6 @@ from tandem.store import open_store
 from tandem.store.heads import ratings_head
 
 STALENESS_SECONDS = 0.05
-MAX_EVENTS = 1000
-JSON = "application/json"
 DASHBOARD = Path(__file__).with_name("dashboard")
 PAGE_POLICY = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
@@ -44,44 +43,11 @@ Count = Annotated[int, Query(ge=1, le=MAX_LIST)]
 Offset = Annotated[int, Query(ge=0, le=MAX_OFFSET)]
 
 
-class Guest(msgspec.Struct):
-    """The items that a guest has looked at, the latest last."""
-
-    items: Annotated[list[Id], msgspec.Meta(max_length=MAX_EVENTS)]
-
-
-class Accepted(msgspec.Struct):
-    """Kafka, or the inbox, has the events."""
-
-    accepted: int
-
-
 class _AnyId(PathConvertor):
     regex = r"[\s\S]+"
 
 
 register_url_convertor("id", _AnyId())
-_SCHEMAS, _COMPONENTS = msgspec.json.schema_components(
-    _TYPES := (
-        Recommendations,
-        Similar,
-        Accepted,
-        Guest,
-        lookups.History,
-        lookups.ItemFacts,
-        RatingEvent | list[RatingEvent],
-        ArticleEvent | list[ArticleEvent],
-    ),
-    ref_template="#/components/schemas/{name}",
-)
-_FILTERS = [
-    {"name": name, "in": "query", "description": description, "schema": schema}
-    for name, description, schema in (
-        ("channel", "Only articles of this channel", {"type": "string"}),
-        ("exclude", "Never this item; may be repeated", {"type": "array", "items": {"type": "string"}}),
-        ("max_age_hours", "Only items published within this many hours", {"type": "number", "minimum": 0}),
-    )
-]
 
 
 def create_app(settings: Settings, logs: Mapping[Kind, Log]) -> FastAPI:
@@ -98,14 +64,14 @@ def create_app(settings: Settings, logs: Mapping[Kind, Log]) -> FastAPI:
             {"detail": str(error)}, *((422,) if isinstance(error, InputError) else (503, {"Retry-After": "1"}))
         )
 
-    app.openapi().setdefault("components", {}).setdefault("schemas", {}).update(_COMPONENTS)
+    app.openapi().setdefault("components", {}).setdefault("schemas", {}).update(COMPONENTS)
     return app
 
 
 def _add_lists(app: FastAPI, recommender: Recommender) -> None:
     groups = Groups(recommender._read_ahead)
 
-    @app.get("/v1/users/{user_id:id}/recommendations", **_documented(Recommendations, filters=True))
+    @app.get("/v1/users/{user_id:id}/recommendations", **documented(Recommendations, filters=True))
     async def recommendations(
         request: Request, user_id: str, n: Count = 10, offset: Offset = 0, scoring: Scoring | None = None
     ) -> Response:
@@ -115,7 +81,7 @@ def _add_lists(app: FastAPI, recommender: Recommender) -> None:
         )
         return Response(await groups.answer(user_id, lambda: msgspec.json.encode(recommend())), media_type=JSON)
 
-    @app.post("/v1/recommendations", **_documented(Recommendations, Guest, filters=True))
+    @app.post("/v1/recommendations", **documented(Recommendations, Guest, filters=True))
     async def recommendations_for_a_guest(
         request: Request, n: Count = 10, offset: Offset = 0, scoring: Scoring | None = None
     ) -> Response:
@@ -124,22 +90,22 @@ def _add_lists(app: FastAPI, recommender: Recommender) -> None:
             recommender.recommend_for_items, items, n, offset=offset, filters=_filters(request), scoring=scoring
         )
 
-    @app.get("/v1/items/{item_id:id}/similar", **_documented(Similar, filters=True))
+    @app.get("/v1/items/{item_id:id}/similar", **documented(Similar, filters=True))
     async def similar(
         request: Request, item_id: str, n: Count = 10, offset: Offset = 0, by: Literal["ratings", "text"] = "ratings"
     ) -> Response:
         return await _answer(recommender.similar, item_id, n, by=by, offset=offset, filters=_filters(request))
 
-    @app.get("/v1/trending", **_documented(Recommendations, filters=True))
+    @app.get("/v1/trending", **documented(Recommendations, filters=True))
     async def trending(request: Request, n: Count = 10, offset: Offset = 0) -> Response:
         return await _answer(recommender.trending, n, offset=offset, filters=_filters(request))
 
-    @app.get("/v1/users/{user_id:id}/ratings", **_documented(lookups.History))
+    @app.get("/v1/users/{user_id:id}/ratings", **documented(lookups.History))
     async def history(user_id: str, n: Count = 10) -> Response:
         """The user's latest ratings."""
         return await _answer(recommender._views.read, functools.partial(lookups.user_history, user_id, n))
 
-    @app.get("/v1/items/{item_id:id}/facts", **_documented(lookups.ItemFacts))
+    @app.get("/v1/items/{item_id:id}/facts", **documented(lookups.ItemFacts))
     async def facts(item_id: str) -> Response:
         return await _answer(recommender._views.read, functools.partial(lookups.item_facts, item_id))
 
@@ -164,15 +130,15 @@ def _add_writes(app: FastAPI, logs: Mapping[Kind, Log]) -> None:
         values = list(map(bytes, _decode(body, list[msgspec.Raw]))) if body.lstrip().startswith(b"[") else [body]
         return await _answer(send, kind, values, status=202)
 
-    @app.post("/v1/ratings", **_documented(Accepted, RatingEvent | list[RatingEvent]))
+    @app.post("/v1/ratings", **documented(Accepted, RatingEvent | list[RatingEvent]))
     async def send_ratings(request: Request) -> Response:
         return await send_body("ratings", request)
 
-    @app.post("/v1/articles", **_documented(Accepted, ArticleEvent | list[ArticleEvent]))
+    @app.post("/v1/articles", **documented(Accepted, ArticleEvent | list[ArticleEvent]))
     async def send_articles(request: Request) -> Response:
         return await send_body("articles", request)
 
-    @app.delete("/v1/users/{user_id:id}", **_documented(Accepted))
+    @app.delete("/v1/users/{user_id:id}", **documented(Accepted))
     async def forget(user_id: str) -> Response:
         """Forget all that the user has done up to now."""
         event = RatingEvent(user_id, timestamp=time.time_ns() // 1000, op="forget")
@@ -234,17 +200,3 @@ def _decode(body: bytes, kind: Any) -> Any:
         return msgspec.json.decode(body, type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"The body cannot be used: {error}.") from None
-
-
-def _documented(answer: object, body: object = None, *, filters: bool = False) -> dict[str, Any]:
-    """FastAPI's options that describe a route whose JSON is made by msgspec."""
-
-    def content(kind: object) -> dict[str, Any]:
-        return {"content": {JSON: {"schema": _SCHEMAS[_TYPES.index(kind)]}}}
-
-    status = 202 if answer is Accepted else 200
-    extra: dict[str, Any] = {"parameters": _FILTERS} if filters else {}
-    if body:
-        extra["requestBody"] = {"required": True, **content(body)}
-    responses = {status: content(answer), 503: {"description": "The store or Kafka does not answer"}}
-    return {"status_code": status, "responses": responses, "openapi_extra": extra}
