@@ -10,7 +10,7 @@ import pyarrow as pa
 from tandem.batch.drift import Comparison, total_drift
 from tandem.engine.batches import Batch, parcel, unpack
 from tandem.model.arrays import Shard
-from tandem.model.changes import effects_of
+from tandem.model.changes import Effects, effects_of
 from tandem.model.ledger import Ledger
 from tandem.model.merge import merge
 from tandem.model.vectors import no_users
@@ -64,12 +64,15 @@ class _Steps:
 
     def by_user(self, shard: Shard, events: pa.Table) -> Iterator[pa.Table]:
         users, shape = UserTable(self.store, self.target.name), self.target.shape
+        effects, drifts = [], []
         for roots, some in slices(shard, events):
             vectors = merge(no_users(), some, self.ledger, shape, self.epoch)
             if self.write:
                 users.write(vectors, self.epoch)
-            drift = self.comparison.of_users(roots, vectors) if self.comparison else Drift()
-            yield parcel((effects_of(vectors, shape, self.epoch), drift))
+            if self.comparison:
+                drifts.append(self.comparison.of_users(roots, vectors))
+            effects.append(effects_of(vectors, shape, self.epoch))
+        yield parcel((Effects.join(effects), total_drift(drifts)))  # each slice's tally names most of the items
 
     def by_item(self, shard: Shard, parcels: pa.Table) -> Iterator[pa.Table]:
         parts = unpack(parcels)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import random
 import shutil
+import signal
 import subprocess
 import threading
 import time
@@ -40,14 +41,17 @@ class Chaos:
         self.stream = self._start("stream")
 
     def pause_the_stream_until_another_has_taken_over(self):
-        paused = psutil.Process(self.stream.pid)
-        paused.suspend()
+        paused = self.stream
+        paused.send_signal(signal.SIGSTOP)
         self.stream = self._start(
             "stream", TANDEM_HIVE__DATABASE="other", TANDEM_HOME=str(self.site.home / f"spare{paused.pid}")
         )
         self.await_commit()
-        paused.resume()
-        if paused.wait(120) != 1:
+        paused.send_signal(signal.SIGCONT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            paused.wait(120)
+        if paused.returncode != 1:
+            paused.send_signal(signal.SIGABRT)  # which prints its threads
             raise SystemExit("The replaced stream did not stop with an error.")
 
     def delete_the_checkpoint(self):
@@ -81,14 +85,19 @@ class Chaos:
         rebuild.wait()
 
     def await_commit(self):
-        """Until events that were sent after the fault are committed."""
-        wanted, head = len(self.sent), ratings_head(open_store(self.site.settings))
+        """Until the latest stream has committed events that were sent after the fault."""
+        head = ratings_head(open_store(self.site.settings))
+        with contextlib.closing(open_log(self.site.settings, "ratings")) as topic:
+            sent = sum(topic.extent().end.values())
 
         def committed():
             if self.stream.poll() is not None:
                 raise SystemExit("The stream gave up.")
             with contextlib.suppress(UnreachableError):
-                return head.read().state.events > wanted
+                now = head.read()
+                return (
+                    now.owner and now.owner.pid == self.stream.pid and sum(now.state.position.offsets.values()) > sent
+                )
 
         wait_for(committed, pause=0.1)
 
@@ -110,7 +119,9 @@ class Chaos:
 
     def _start(self, command, **variables):
         shared = {f"TANDEM_STREAM__{name.upper()}": str(self.site.home / name) for name in ("journal", "checkpoints")}
-        return subprocess.Popen([*TANDEM, command], env=self.site.environment | shared | variables)
+        return subprocess.Popen(
+            [*TANDEM, command], env=self.site.environment | shared | variables | {"PYTHONFAULTHANDLER": "1"}
+        )
 
 
 def main():

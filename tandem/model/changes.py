@@ -43,6 +43,11 @@ class Effects(NamedTuple):
     tally: Tally
     transitions: Transitions
 
+    @staticmethod
+    def join(parts: Sequence["Effects"]) -> "Effects":
+        changes, tallies, transitions = zip(*parts, strict=True)
+        return Effects(Changes.join(changes), Tally.join(tallies), Transitions.join(transitions))
+
 
 def effects_of(vectors: UserVectors, shape: Shape, epoch: int) -> Effects:
     starts, chosen = _compare_windows(vectors.starts, vectors.entries, vectors.epochs == epoch, shape.history)

@@ -49,6 +49,19 @@ class Tally(NamedTuple):
         np.minimum.at(born, which, times)
         return Tally(items, totals, gained, lost, born, users, int(times.max(initial=0)))
 
+    @staticmethod
+    def join(parts: Sequence["Tally"]) -> "Tally":
+        items = np.unique(np.concatenate([part.items for part in parts]))
+        totals = np.zeros((TOTALS.stop, len(items)), np.int64)
+        (gained, lost), born = np.full((2, len(items)), -np.inf), np.full(len(items), NEVER)
+        for part in parts:
+            at = np.searchsorted(items, part.items)
+            totals[:, at] += part.totals
+            gained[at], lost[at] = np.logaddexp2(gained[at], part.heat_gained), np.logaddexp2(lost[at], part.heat_lost)
+            born[at] = np.minimum(born[at], part.born)
+        users, latest = sum(part.users for part in parts), max(part.latest for part in parts)
+        return Tally(items, totals, gained, lost, born, users, latest)
+
 
 class Ledger:
     def __init__(self) -> None:

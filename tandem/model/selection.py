@@ -30,7 +30,8 @@ class Selector:
     def __init__(self, measure: Measure, totals: Item, users: int, k: int, boosts: Array | None = None) -> None:
         boosts = np.ones(len(totals.users)) if boosts is None else boosts
         if measure.weight:
-            measure, boosts = MEASURES["cooccurrence"], boosts * measure.weight(totals)
+            boosts = boosts * measure.weight(totals)
+            measure = MEASURES["cooccurrence"]
         self._score, self._context, self._k = _scorer(measure), (totals, float(users), boosts), k
 
     def __call__(self, rows: PairRows) -> PairRows:
@@ -124,10 +125,11 @@ def _kth_largest(values: Array, spare: Array, count: int, k: int) -> tuple[float
             values[above] = spare[below] = value
             above += np.uint64(value > pivot)
             below += np.uint64(value < pivot)
-        if k <= np.int64(above):
-            count = np.int64(above)
-        elif k <= count - np.int64(below):
-            return pivot, k - np.int64(above)
+        higher, lower = int(np.int64(above)), int(np.int64(below))
+        if k <= higher:
+            count = higher
+        elif k <= count - lower:
+            return pivot, k - higher
         else:
-            k, count = k - count + np.int64(below), np.int64(below)
+            k, count = k - count + lower, lower
             values, spare = spare, values
