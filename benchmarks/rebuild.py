@@ -20,6 +20,7 @@ from tandem.store.items import ItemTable
 from tandem.store.ledger import StoredLedger
 
 SIZES, ITEMS, RATINGS_PER_PART = (2_500_000, 25_000_000), 60_000, 500_000
+WARM_UP = 100_000
 EVENT_LOG = """[spark.options.spark.eventLog]
 enabled = true
 compress = false
@@ -29,6 +30,7 @@ dir = "{}"
 
 
 def main():
+    _rebuild(WARM_UP)  # which fetches and compiles what the first measured run would otherwise pay for
     for name, (tenth, whole) in zip(("rebuild", "sizing"), zip(*map(_rebuild, SIZES), strict=True), strict=True):
         rows = [
             [
