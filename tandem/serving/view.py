@@ -91,17 +91,20 @@ class RatingsView:
         )
 
     def fitted(self, live: Edges, lists: list[Lists]) -> Edges:
-        """EASE's weights where the fit has them, and live similarities, brought to the same scale, for newer items."""
+        """EASE's weights where the fit has them, and live similarities for newer items.
+
+        Both are brought to the larger one's scale. On a small site the penalty shrinks EASE's, and the prior would win.
+        """
         seeds, fitted = _join([each.fitted for each in lists], FITTED)
         if not len(fitted):
             return live
         has_fit = np.array([len(each.fitted) > 0 for each in lists])[live.seeds]
-        scale = fitted["weight"].clip(0).sum() / max(live.weights[has_fit].sum(), 1e-9)
+        ratio = (fitted["weight"].clip(0).sum() or 1) / (live.weights[has_fit].sum() or 1)
         newer = ~has_fit | (live.items >= self.generation.fitted_below)
         columns = (
             (seeds, live.seeds[newer]),
             (fitted["item"], live.items[newer]),
-            (fitted["weight"], scale * live.weights[newer]),
+            (fitted["weight"] / min(ratio, 1), live.weights[newer] * max(ratio, 1)),
         )
         return Edges(*map(np.concatenate, columns))
 

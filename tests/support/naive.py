@@ -46,17 +46,19 @@ def similarities_of(windows, measure):
     for user, window in windows.items():
         for item, rating in window.items():
             columns[item][user] = Fraction(str(rating))
+    if measure == "pearson_correlation":
+        columns = {item: centred(column) for item, column in columns.items()}
     found = {(a, b): similarity(columns[a], columns[b], measure, len(windows)) for a, b in counts_of(windows)}
     return {pair: float(value) for pair, value in found.items() if value > 0}
 
 
+def centred(column):
+    mean = sum(map(abs, column.values())) / len(column)
+    return {user: rating - mean for user, rating in column.items()}
+
+
 def similarity(a, b, measure, users):
     both = a.keys() & b.keys()
-    if measure == "pearson_correlation":
-        a, b = (
-            {user: rating - sum(map(abs, each.values())) / len(each) for user, rating in each.items()}
-            for each in (a, b)
-        )
     dot = sum(a[user] * b[user] for user in both)
     squares_a, squares_b = (sum(rating**2 for rating in each.values()) for each in (a, b))
     match measure:
