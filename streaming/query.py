@@ -31,6 +31,10 @@ POLL_SECONDS = 0.1
 QUIET_SECONDS = 0.3  # without a batch, before the writer turns to what can wait
 REPORT_SECONDS = 10
 
+# Each query must load its own registration of a Python source. Spark changes a registration's environment when a query
+# starts, which corrupts any task of another query that it is serializing just then.
+_loading = threading.Lock()
+
 
 class Writer(Protocol):
     @property
@@ -103,10 +107,11 @@ class Query:
         spark = spark_session(self._settings)
         spark.sparkContext.setLocalProperty("spark.scheduler.pool", self._kind)  # not behind a nightly job's tasks
         source, options = self._source.spark_source(self._position, self._limits.max_events)
-        if source == InboxSource.name():
-            spark.dataSource.register(InboxSource)
+        with _loading:
+            if source == InboxSource.name():
+                spark.dataSource.register(InboxSource)
+            records = spark.readStream.format(source).options(**options).load()
         value = F.substring("value", 1, self._limits.record_bytes + 1).alias("value")  # enough to tell "too large"
-        records = spark.readStream.format(source).options(**options).load()
         return (
             records.select("partition", "offset", F.unix_micros("timestamp").alias("arrival"), value)
             .writeStream.foreachBatch(self._on_batch)

@@ -51,6 +51,7 @@ def test_the_pipeline_on_a_cluster_survives_a_killed_executor_and_a_training_fro
     site.publish(articles[:40], "articles")
     with site.spawn("stream", command=SUBMIT) as process:
         eventually(lambda: process.poll() or site.status()["lag"] == 0, seconds=300, pause=0.5)
+        assert process.poll() is None
         site.publish(events[300:])
         eventually(lambda: site.head.claim)
         executors(process)[0].kill()
