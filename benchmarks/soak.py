@@ -32,7 +32,7 @@ def main():
     series = {
         "Memory, GB": (np.linspace(0, lasted, len(memory.samples)), np.array(memory.samples)),
         "Seconds per batch": (minutes, np.array([pulse.seconds / pulse.batches for pulse in pulses])),
-        "Seconds from Kafka to commit, at worst": (minutes, np.array([pulse.freshness_seconds for pulse in pulses])),
+        "Worst seconds to commit": (minutes, np.array([pulse.freshness_seconds for pulse in pulses])),
     }
     rows = [
         [name, *(f"{np.median(values[(first <= at) & (at < last)]):.2f}" for first, last in SPANS)]
