@@ -3,6 +3,8 @@
 import time
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from benchmarks.charts import chart
 from benchmarks.globo import EVENTS_PER_SECOND, load, read_clicks, traffic
@@ -11,21 +13,21 @@ from tandem.store import open_store
 from tandem.store.heads import ratings_head
 from tandem.store.pulses import last_pulse, recent_pulses
 
-MINUTES = 20
+MINUTES, STORED_CLICKS = 20, 1_700_000
 SPANS = ((1, 4), (4, 8), (8, 12), (12, 16), (16, 20))
 
 
 def main():
-    site, clicks, sent = Site(services(), ranking__preset="news"), read_clicks(), 60 * MINUTES * EVENTS_PER_SECOND
-    load(site, clicks[:-sent])
+    site, (stored, sent) = Site(services(), ranking__preset="news"), _steady(read_clicks())
+    load(site, stored)
     store = open_store(site.settings)
     with site.running("stream") as stream:
         wait_for(lambda: last_pulse(store, "ratings"), pause=0.5)
-        with traffic(site.settings, clicks[-sent:]) as sender, MemoryWatch(stream.pid) as memory:
+        with traffic(site.settings, sent) as sender, MemoryWatch(stream.pid) as memory:
             began = time.time()
             sender.join()
         lasted = (time.time() - began) / 60
-        wait_for(lambda: ratings_head(store).read().state.events == sent, pause=0.5)
+        wait_for(lambda: ratings_head(store).read().state.events == len(sent), pause=0.5)
 
     pulses = [pulse for pulse in recent_pulses(store, "ratings") if pulse.batches]
     minutes = np.array([pulse.time - began for pulse in pulses]) / 60
@@ -44,3 +46,20 @@ def main():
             axes.plot(at, values, linewidth=1)
             axes.set_ylim(0)
             axes.set_title(name, fontsize=9)
+
+
+def _steady(clicks):
+    """What to store and what to send, so that every minute is the same work.
+
+    Globo's own load grows with its users' histories. So one minute's clicks repeat, by new copies of their users.
+    """
+    past, minute = clicks[:STORED_CLICKS], clicks[STORED_CLICKS:][: 60 * EVENTS_PER_SECOND]
+    theirs = past.filter(pc.is_in(past["user"], pc.unique(minute["user"])))
+    span = minute["time"][-1].as_py() - minute["time"][0].as_py()
+
+    def copy(events, number, later=0):
+        events = events.set_column(1, "user", pc.binary_join_element_wise(str(number), events["user"], "-"))
+        return events.set_column(4, "time", pc.add(events["time"], later))
+
+    stored = pa.concat_tables([past, *(copy(theirs, number) for number in range(MINUTES))])
+    return stored, pa.concat_tables(copy(minute, number, number * span) for number in range(MINUTES))
