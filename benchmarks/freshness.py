@@ -17,7 +17,7 @@ from kafka import KafkaProducer
 
 from benchmarks.charts import chart
 from benchmarks.generated import rating_events
-from benchmarks.globo import load, read_clicks, traffic
+from benchmarks.globo import STORED_CLICKS, load, read_clicks, traffic
 from benchmarks.harness import Site, report, services, wait_for
 from tandem import Recommender
 from tandem.engine.folders import LocalFolder
@@ -28,7 +28,7 @@ from tandem.store import open_store
 from tandem.store.heads import ratings_head
 from tandem.streaming.positions import batch_end
 
-STORED_CLICKS, WARM_UP_SECONDS, PROBES, SECONDS_PER_PROBE, POLL_SECONDS = 1_700_000, 45, 400, 0.1, 0.02
+WARM_UP_SECONDS, PROBES, SECONDS_PER_PROBE, POLL_SECONDS = 45, 400, 0.1, 0.02
 MANAGER = "spark.sql.streaming.checkpointFileManagerClass"
 READERS = {"quiet": 0, "busy": 20_000}  # how many of Globo's users have also rated `a` and `b`
 

@@ -20,6 +20,7 @@ from tandem.store.heads import ratings_head
 from tandem.store.lease import next_epoch
 from tandem.streaming.generation import GenerationWriter, new_generation
 
+STORED_CLICKS = 1_700_000  # loaded before a live benchmark begins
 STRAY_CLICKS = 712  # weeks after the rest, they would leave nothing trending
 EVENTS_PER_SECOND, EVENTS_PER_SEND = 1000, 10
 

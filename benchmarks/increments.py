@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from Hbase_thrift import TIncrement  # happybase makes this module
 
 from benchmarks.batches import committer
-from benchmarks.globo import load, read_clicks
+from benchmarks.globo import STORED_CLICKS, load, read_clicks
 from benchmarks.harness import Site, report, services
 from tandem.engine.session import spark_session
 from tandem.model.arrays import owners_of
@@ -17,7 +17,7 @@ from tandem.serving.view import RatingsView
 from tandem.store import open_store
 from tandem.store.heads import ratings_head
 
-STORED_CLICKS, BATCH, WARM_UP, INCREMENTS_PER_CALL = 1_700_000, 10_000, 3, 5000
+BATCH, WARM_UP, INCREMENTS_PER_CALL = 10_000, 3, 5000
 DELTAS = """
     WITH new AS (SELECT user, item FROM batch EXCEPT SELECT user, item FROM history),
     crossed AS (SELECT new.item AS a, history.item AS b FROM new JOIN history USING (user))

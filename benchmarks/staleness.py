@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.globo import EVENTS_PER_SECOND, load, read_clicks
+from benchmarks.globo import EVENTS_PER_SECOND, STORED_CLICKS, load, read_clicks
 from benchmarks.harness import Site, report
 from tandem.engine.batches import InProcess
 from tandem.model.measures import MEASURES
@@ -12,7 +12,7 @@ from tandem.schemas.heads import RatingsHead
 from tandem.serving.view import RatingsView
 from tandem.store import open_store
 
-STORED_CLICKS, BATCHES, BATCHES_PER_LOOK = 1_700_000, 300, 23
+BATCHES, BATCHES_PER_LOOK = 300, 23
 
 
 def main():

@@ -8,7 +8,7 @@ from collections import Counter
 from unittest import mock
 
 from benchmarks.batches import committer
-from benchmarks.globo import load, read_clicks
+from benchmarks.globo import STORED_CLICKS, load, read_clicks
 from benchmarks.harness import Site, report, services
 from tandem.engine.batches import InProcess
 from tandem.engine.journal import Journal
@@ -17,7 +17,7 @@ from tandem.store.lease import Lease
 from tandem.store.overlap import WriteBehind
 from tandem.streaming.generation import GenerationWriter
 
-STORED_CLICKS, WARM_UP = 1_700_000, 30
+WARM_UP = 30
 BATCHES = {1000: 60, 50_000: 5}
 STEPS = {
     "Validating": [(InProcess, "map")],
