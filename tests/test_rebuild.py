@@ -135,8 +135,8 @@ def test_a_killed_rebuild_leaves_the_old_generation_serving_and_is_cleaned_up(an
     assert len(generations(site)) == 1
 
 
-def test_a_crash_while_switching_is_finished_by_the_next_writer(embedded_site, monkeypatch):
-    site, events = embedded_site, random_events(300)
+def test_a_crash_while_switching_is_finished_by_the_next_writer(any_site, monkeypatch):
+    site, events = any_site, random_events(300)
     site.commit(events[:200])
     during(monkeypatch, "recompute", lambda: site.commit(events[200:]))
 
@@ -210,8 +210,8 @@ def test_a_lost_journal_never_empties_the_store_and_can_be_begun_anew(embedded_s
     site.assert_equals_naive(events)
 
 
-def test_retention_drops_old_ratings_and_keeps_late_ones_out(embedded_site):
-    site, old = embedded_site, random_events(100)
+def test_retention_drops_old_ratings_and_keeps_late_ones_out(any_site):
+    site, old = any_site, random_events(100)
     recent = [event | {"timestamp": int(time.time()) - at} for at, event in enumerate(example_events())]
     site.commit(old + recent)
     assert rebuild(site.set(ratings__retention_days=30).settings).drift.total == 0
@@ -219,14 +219,14 @@ def test_retention_drops_old_ratings_and_keeps_late_ones_out(embedded_site):
     site.assert_equals_naive(recent)
 
 
-def test_run_holds_the_stream_the_schedule_and_the_api_in_one_process(embedded_site):
+def test_run_holds_the_stream_the_schedule_and_the_api_in_one_process(any_site):
     import httpx
 
     from tandem.batch.pipeline import run
     from tests.support.waiting import free_port, is_listening
 
     port, events = free_port(), random_events(100)
-    site = embedded_site.set(api__port=port, schedule__rebuild="* * * * * */3", schedule__train="* * * * * */5")
+    site = any_site.set(api__port=port, schedule__rebuild="* * * * * */3", schedule__train="* * * * * */5")
     with site.streaming(run) as running:
         eventually(lambda: is_listening(port) or running.done())
         assert httpx.post(f"http://127.0.0.1:{port}/v1/ratings", json=events).status_code == 202
