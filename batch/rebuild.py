@@ -150,7 +150,7 @@ class _Rebuild:
         drift, stored = cut.drift, cut.ledger
         if stored is not None and _state_of(target.shape) != _state_of(cut.generation.shape):
             drift, stored = self._check(cut, events, census).drift, None
-        built = recompute(self._store, winners, Census.of(winners).items, target, cut.generation, stored, write=True)
+        built = recompute(self._store, winners, winners.items(), target, cut.generation, stored, write=True)
         if self._settings.ratings.ease:
             built = built._replace(
                 generation=store_ease(self._store, built.generation, built.ledger, self._settings.ratings)

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from tandem.batch.drift import Comparison, total_drift
-from tandem.engine.batches import Batch, parcel, unpack
+from tandem.engine.batches import Batch
+from tandem.engine.parcels import parcel, unpack
 from tandem.model.arrays import Shard
 from tandem.model.changes import Effects, effects_of
 from tandem.model.ledger import Ledger

@@ -9,8 +9,9 @@ from pyarrow import csv
 
 from benchmarks.generated import START, rating_events
 from benchmarks.harness import MOVIELENS_1M, Site, report
-from tandem.engine.batches import OnExecutors, parcel, unpack
-from tandem.engine.session import spark_session
+from tandem.engine.batches import OnExecutors
+from tandem.engine.parcels import parcel, unpack
+from tandem.engine.session import events_session, spark_session
 from tandem.model.arrays import owners_of
 from tandem.model.changes import effects_of
 from tandem.model.ledger import Ledger
@@ -19,13 +20,13 @@ from tandem.model.merge import merge
 from tandem.model.neighbours import similarities, to_neighbours
 from tandem.model.selection import Selector
 from tandem.model.vectors import no_users
-from tandem.streaming.generation import Census, new_generation
+from tandem.streaming.generation import new_generation
 from tandem.streaming.items import ItemUpdate
 
-K, WARM_UP, REPEATS = 100, 7, 5
+K, WARM_UP, REPEATS = 100, 7, 11
 NEIGHBOURS = pa.schema([("item", pa.string()), ("neighbour", pa.string()), ("score", pa.float64())])
 SELF_JOIN = f"""
-    WITH pairs AS (SELECT user, CAST(item AS INT) AS item FROM ratings),
+    WITH pairs AS (SELECT user, CAST(item AS INT) AS item FROM global_temp.ratings),
     totals AS (SELECT item, count(*) AS users FROM pairs GROUP BY item),
     half AS (
         SELECT x.item AS a, y.item AS b, count(*) AS users
@@ -46,10 +47,11 @@ def main():
     spark = spark_session(settings)
     start = time.perf_counter() - began
     users, items = (column.to_numpy() for column in csv.read_csv(MOVIELENS_1M).columns[:2])
-    frame = spark.createDataFrame(rating_events(users, items, np.full(len(users), START))).coalesce(2).cache()
-    frame.where("user < 300").createTempView("ratings")
+    events = rating_events(users, items, np.full(len(users), START))
+    frame = events_session(settings).createDataFrame(events).coalesce(2).cache()
+    frame.where("user < 300").createGlobalTempView("ratings")
     spark.sql(SELF_JOIN).toArrow()  # to warm up
-    frame.createOrReplaceTempView("ratings")
+    frame.createOrReplaceGlobalTempView("ratings")
 
     runs = [
         _timed(lambda: tandem(OnExecutors(frame, len(users)), new_generation(settings)))
@@ -70,13 +72,13 @@ def main():
 def tandem(events, generation):
     """The rebuild's steps, with a table for their result in place of the store."""
     ledger = Ledger()
-    ledger.admit(Census.of(events).items)
+    ledger.admit(events.items())
     windows = events.by_user(functools.partial(_windows, ledger, generation.shape))
     return windows.by_item(functools.partial(_neighbours, ledger, generation), NEIGHBOURS).collect()
 
 
 def _windows(ledger, shape, shard, events):
-    yield parcel(effects_of(merge(no_users(), events.drop_null(), ledger, shape, 1), shape, 1))
+    yield parcel(effects_of(merge(no_users(), events, ledger, shape, 1), shape, 1))
 
 
 def _neighbours(ledger, generation, shard, parcels):

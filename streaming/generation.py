@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from tandem.engine.batches import Batch, OnExecutors, unpack
+from tandem.engine.batches import Batch, OnExecutors
+from tandem.engine.parcels import unpack
 from tandem.errors import InputError
 from tandem.model import folding
 from tandem.model.ledger import DELTAS, USERS

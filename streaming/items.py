@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tandem.engine.batches import parcel, unpack
+from tandem.engine.parcels import parcel, unpack
 from tandem.errors import LeaseLostError
 from tandem.model import folding
 from tandem.model.arrays import Array, Shard, starts_of

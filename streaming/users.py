@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tandem.engine.batches import parcel
-from tandem.model.arrays import Shard, starts_of
+from tandem.engine.dealing import split_by_root
+from tandem.engine.parcels import parcel
+from tandem.model.arrays import Shard
 from tandem.model.changes import effects_of
 from tandem.model.ledger import Ledger
 from tandem.model.merge import merge
 from tandem.schemas.heads import Shape
-from tandem.store.users import ROOTS, UserTable, user_hashes
+from tandem.store.users import ROOTS, UserTable
 
 EVENTS_PER_SLICE = 100_000
 
@@ -36,11 +37,6 @@ def slices(shard: Shard, events: pa.Table) -> Iterator[tuple[list[int], pa.Table
     if count <= 1:
         yield roots.tolist(), events
         return
-    users = events["user"].combine_chunks().dictionary_encode()
     slice_of_root = np.arange(ROOTS) * count // ROOTS
-    slice_of_event = slice_of_root[user_hashes(users.dictionary.to_pylist()) % ROOTS].astype(np.int16)[users.indices]
-    order = np.argsort(slice_of_event, kind="stable")
-    starts = starts_of(np.bincount(slice_of_event, minlength=count))
-    events = events.combine_chunks()
-    for number in range(count):
-        yield roots[slice_of_root[roots] == number].tolist(), events.take(order[starts[number] : starts[number + 1]])
+    for number, some in enumerate(split_by_root(events, slice_of_root)):
+        yield roots[slice_of_root[roots] == number].tolist(), some

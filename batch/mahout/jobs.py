@@ -17,7 +17,7 @@ from tandem.batch.mahout.printing import java_double
 from tandem.batch.mahout.recommendations import Offers, recommendation_lines
 from tandem.batch.mahout.similarity import SimilarityMatrix, SimilarityStep, windows_of
 from tandem.batch.mahout.stages import scoring_stages, similarity_stages
-from tandem.engine.batches import unpack
+from tandem.engine.parcels import unpack
 from tandem.engine.session import spark_errors, spark_session
 from tandem.errors import InputError
 from tandem.model.arrays import Array

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from tandem.engine.batches import PARCELS, OnExecutors, parcel, unpack
+from tandem.engine.batches import OnExecutors
 from tandem.engine.folders import Folder, open_folder
+from tandem.engine.parcels import PARCELS, parcel, unpack
 from tandem.engine.session import spark_session
 from tandem.errors import InputError
 from tandem.files.text import Source
@@ -96,8 +98,9 @@ class Paths:
 
 
 def spread(settings: Settings, pieces: Iterable[object]) -> OnExecutors:
-    """Python values as parcels, dealt out evenly to the executors."""
-    spark, parcels = spark_session(settings), [PARCELS.empty_table(), *map(parcel, pieces)]
+    """Python values as parcels of one row each, dealt out evenly to the executors."""
+    spark = spark_session(settings)
+    parcels = [PARCELS.empty_table(), *(parcel(each, piece_bytes=sys.maxsize) for each in pieces)]
     return OnExecutors(
         spark.createDataFrame(pa.concat_tables(parcels)).repartition(spark.sparkContext.defaultParallelism), 0
     )

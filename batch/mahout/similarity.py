@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tandem.batch.mahout.flags import Flags
-from tandem.engine.batches import parcel, unpack
+from tandem.engine.parcels import parcel, unpack
 from tandem.model.arrays import Array, Shard, owners_of, positions_of, starts_of
 from tandem.model.changes import Changes
 from tandem.model.kernel import pair_rows

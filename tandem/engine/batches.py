@@ -4,17 +4,19 @@ Spark's fixed cost for two Python shuffles is several times the work of a small 
 pass through the driver. Both run the same steps.
 """
 
+import functools
 import math
-import pickle
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol
+from typing import Protocol
 
 import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 
+from tandem.engine.dealing import DEALT, deal, gather
+from tandem.engine.parcels import PARCELS
 from tandem.model.arrays import Shard
 from tandem.store.users import ROOTS
 
@@ -22,7 +24,6 @@ Step = Callable[[pa.Table], pa.Table]
 ShardStep = Callable[[Shard, pa.Table], Iterable[pa.Table]]
 
 ROWS_PER_SHARD = 1_000_000
-PARCELS = pa.schema([("parcel", pa.binary())])
 
 
 class Batch(Protocol):
@@ -30,24 +31,18 @@ class Batch(Protocol):
         """Apply a step to the rows, in pieces of any size."""
 
     def by_user(self, step: ShardStep, schema: pa.Schema = PARCELS) -> "Batch":
-        """Apply a step once to each shard of users, with all its rows. It may also get a row whose user is null."""
+        """Apply a step once to each shard of users, with all its events. It may also get rows whose user is null."""
 
     def by_item(self, step: ShardStep, schema: pa.Schema = PARCELS) -> "Batch":
-        """Apply a step once to each shard of items. Every shard gets all the rows."""
+        """Apply a step once to each shard of items. Every shard gets all the rows, which are parcels."""
 
     def count_by(self, keys: list[str], least: str) -> pa.Table:
         """The columns `keys`, `rows`, and the smallest value of the column `least`."""
 
+    def items(self) -> list[str]:
+        """The distinct ones, in any order."""
+
     def collect(self) -> pa.Table: ...
-
-
-def parcel(content: object) -> pa.Table:
-    """A Python value as one row, to pass from one step to the next. Parcels are never stored."""
-    return pa.table([pa.array([pickle.dumps(content, protocol=5)], pa.binary())], schema=PARCELS)
-
-
-def unpack(parcels: pa.Table) -> list[Any]:
-    return [pickle.loads(each.as_buffer()) for each in parcels["parcel"]]
 
 
 class InProcess:
@@ -65,6 +60,9 @@ class InProcess:
     def count_by(self, keys: list[str], least: str) -> pa.Table:
         counts = self._table.group_by(keys, use_threads=False).aggregate([([], "count_all"), (least, "min")])
         return counts.rename_columns([*keys, "rows", least])
+
+    def items(self) -> list[str]:
+        return list(self._table["item"].unique().drop_null().to_pylist())
 
     def collect(self) -> pa.Table:
         return self._table
@@ -86,10 +84,12 @@ class OnExecutors:
 
     def by_user(self, step: ShardStep, schema: pa.Schema = PARCELS) -> "OnExecutors":
         shards = min(ROOTS, self._cores * math.ceil(max(1, self.rows) / (self._cores * ROWS_PER_SHARD)))
-        rows = self.frame.where(F.col("user").isNotNull()).withColumn("shard", F.crc32("user") % ROOTS % shards)
+        with_shard = from_arrow_schema(PARCELS).add("shard", "long")
+        dealt = self.frame.select(DEALT.names).mapInArrow(functools.partial(deal, shards), with_shard)
         # Spark calls no function for an empty partition, so each shard gets a row of nulls.
         every_shard = self.frame.sparkSession.range(shards, numPartitions=1).toDF("shard")
-        return self._by_shard(rows.unionByName(every_shard, allowMissingColumns=True), shards, step, schema)
+        rows = dealt.unionByName(every_shard, allowMissingColumns=True)
+        return self._by_shard(rows, shards, lambda shard, parcels: step(shard, gather(parcels.drop_null())), schema)
 
     def by_item(self, step: ShardStep, schema: pa.Schema = PARCELS) -> "OnExecutors":
         every_shard: Column = F.explode(F.sequence(F.lit(0), F.lit(self._cores - 1)))
@@ -98,17 +98,19 @@ class OnExecutors:
     def count_by(self, keys: list[str], least: str) -> pa.Table:
         return self.frame.groupBy(*keys).agg(F.count("*").alias("rows"), F.min(least).alias(least)).toArrow()
 
+    def items(self) -> list[str]:
+        return InProcess(self.frame.select("item").distinct().toArrow()).items()
+
     def collect(self) -> pa.Table:
         return self.frame.toArrow()
 
     def _by_shard(self, rows: DataFrame, shards: int, step: ShardStep, schema: pa.Schema) -> "OnExecutors":
         shuffled = rows.repartitionById(shards, F.col("shard").cast("int")).drop("shard")
-        given = to_arrow_schema(shuffled.schema)
 
         def apply(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             task = TaskContext.get()
             assert task is not None
-            table = pa.concat_tables([given.empty_table(), *(pa.table(piece).cast(given) for piece in pieces)])
+            table = pa.concat_tables([PARCELS.empty_table(), *(pa.table(piece).cast(PARCELS) for piece in pieces)])
             for result in step(Shard(task.partitionId(), shards), table):
                 yield from result.cast(schema).to_batches()
 

@@ -17,7 +17,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from tandem.engine.batches import Batch, InProcess, OnExecutors
 from tandem.engine.folders import open_folder, read_parquet, write_parquet
-from tandem.engine.session import spark_session
+from tandem.engine.session import events_session
 from tandem.errors import TandemError
 from tandem.schemas.heads import NO_HORIZON
 from tandem.schemas.journal import RATINGS
@@ -118,7 +118,7 @@ class Journal:
                 self.folder.remove(name)
 
     def _on_executors(self, names: Sequence[str], rows: int | None) -> OnExecutors:
-        spark, schema = spark_session(self._settings), from_arrow_schema(RATINGS)
+        spark, schema = events_session(self._settings), from_arrow_schema(RATINGS)
         paths = [f"{self.folder.uri}/{name}" for name in names]
         frame = spark.read.schema(schema).parquet(*paths) if paths else spark.createDataFrame([], schema)
         return OnExecutors(frame, frame.count() if rows is None else rows)

@@ -1,11 +1,15 @@
 """The process's one Spark session. All that its JVM prints goes to a log file."""
 
+import atexit
 import contextlib
+import functools
 import logging
 import os
 import re
+import shutil
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -42,12 +46,19 @@ DEFAULTS = {
     "spark.sql.streaming.checkpointFileManagerClass": (
         "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
     ),
+    "spark.buffer.pageSize": "4m",  # or each task that sorts or groups begins by clearing 64 MB
     "spark.sql.files.openCostInBytes": str(1 << 20),
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.python.daemon.module": "tandem.engine.worker",
     "spark.driver.maxResultSize": "0",
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|jaas",
     "spark.sql.redaction.options.regex": "(?i)url|jaas",
+}
+NARROW_ROWS = {
+    # At just this value Spark stops measuring an Arrow batch after every row, which costs as much as filling it.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "20000",
+    "spark.sql.adaptive.enabled": "false",  # the shards are given, so there is nothing to plan anew
 }
 
 _starting = threading.Lock()
@@ -61,6 +72,20 @@ def spark_session(settings: Settings) -> SparkSession:
     """Started at the first call, whose settings then hold for the process."""
     with _starting:
         return SparkSession._instantiatedSession or _start(settings)
+
+
+def events_session(settings: Settings) -> SparkSession:
+    """The same Spark, tuned for the narrow rows of rating events and parcels."""
+    return _for_narrow_rows(spark_session(settings))
+
+
+@functools.cache
+def _for_narrow_rows(spark: SparkSession) -> SparkSession:
+    session = spark.newSession()
+    for key, value in NARROW_ROWS.items():
+        session.conf.set(key, value)
+    session.conf.set("spark.sql.shuffle.partitions", spark.sparkContext.defaultParallelism)
+    return session
 
 
 def is_local(master: str) -> bool:
@@ -108,7 +133,7 @@ def _start(settings: Settings) -> SparkSession:
         gateway = launch_gateway(launch, {"stdout": output, "stderr": output, "start_new_session": True})
         SparkContext._ensure_initialized(gateway=gateway)
         conf = SparkConf()
-        for key, value in options.items():
+        for key, value in (_socket_options(conf.get("spark.master", "")) | options).items():
             conf.setIfMissing(key, value)
         if _is_submitted() and jars:
             _add_jars(gateway.jvm, conf, jars)
@@ -140,6 +165,16 @@ def _launch_options(settings: Settings, options: Mapping[str, str], jars: list[s
     if "spark.driver.extraJavaOptions" not in launch:
         java_options += " -XX:+UseParallelGC -Xmn256m"  # the heap holds little but garbage, so keep it from spreading
     return launch | {"spark.driver.defaultJavaOptions": java_options}
+
+
+def _socket_options(master: str) -> dict[str, str]:
+    """Over TCP each Python task waits 40 ms for an acknowledgement. These sockets ask for no secret, so they need a
+    private folder, and one with a short path."""
+    if not is_local(master):
+        return {}
+    folder = tempfile.mkdtemp(prefix="tandem-", dir="/tmp")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return {"spark.python.unix.domain.socket.enabled": "true", "spark.python.unix.domain.socket.dir": folder}
 
 
 def _metastore_options(settings: Settings) -> dict[str, str]:

@@ -34,6 +34,20 @@ def positions_of(firsts: Array, lengths: Array) -> Array:
     return np.asarray(np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths))
 
 
+def split_by(keys: Array, count: int, order: Array) -> list[Array]:
+    """For each key from 0 to `count` - 1 its positions, given an order that sorts the keys."""
+    return np.split(order, np.cumsum(np.bincount(keys, minlength=count)))[:-1]
+
+
+def distinct(indexes: Array) -> tuple[Array, Array]:
+    """The distinct indexes in order, and each one's place among them. Like `np.unique`, but without a sort."""
+    present = np.zeros(indexes.max(initial=0) + 1, np.bool_)
+    present[indexes] = True
+    found, places = np.flatnonzero(present), np.empty(len(present), np.intp)
+    places[found] = np.arange(len(found))
+    return found.astype(indexes.dtype), places[indexes]
+
+
 def log2_sums(groups: Array, exponents: Array, size: int) -> Array:
     """For each group, log2 of the sum of 2 ** exponent, where those powers would overflow."""
     largest = np.full(size, -np.inf)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tandem.model.arrays import Array, id_order, log2_sums, starts_of
+from tandem.model.arrays import Array, distinct, id_order, log2_sums, starts_of
 from tandem.model.measures import Item
 from tandem.model.statistics import LOW_BITS, LOW_MASK, UNIT, from_square_units, to_units
 from tandem.schemas.heads import Shape
@@ -36,7 +36,7 @@ class Tally(NamedTuple):
 
     @staticmethod
     def of(items: Array, ratings: Array, times: Array, signs: Array, users: int, shape: Shape, epoch: int) -> "Tally":
-        items, which = np.unique(items, return_inverse=True)
+        items, which = distinct(items)
         units = to_units(ratings)
         totals = np.zeros((TOTALS.stop, len(items)), np.int64)
         terms = (1, units, np.abs(units), units * units >> LOW_BITS, units * units & LOW_MASK)
@@ -46,7 +46,7 @@ class Tally(NamedTuple):
         heat = times / (shape.half_life_hours * HOUR)
         gained, lost = (log2_sums(which[side], heat[side], len(items)) for side in (signs > 0, signs < 0))
         born = np.full(len(items), NEVER)
-        np.minimum.at(born, which, times)
+        np.minimum.at(born, which, times.view(np.int64))  # ten times as fast as with Numba's copy of that type
         return Tally(items, totals, gained, lost, born, users, int(times.max(initial=0)))
 
     @staticmethod
@@ -63,15 +63,22 @@ class Tally(NamedTuple):
         return Tally(items, totals, gained, lost, born, users, latest)
 
 
+class Ids(NamedTuple):
+    """Item ids as a ragged array of UTF-8, for compiled code."""
+
+    starts: Array
+    content: Array
+    heads: Array  # the first eight bytes as a number, which settles most comparisons
+
+
 class Ledger:
     def __init__(self) -> None:
         self.users = 0  # who have a rating
         self.now = 0  # the time of the latest rating
         self.ids: list[str] = []
         self._table = np.zeros((COLUMNS, 0), np.int64)  # with room to grow
-        self._index: dict[str, int] = {}  # this and the two below catch up with `ids` when they are asked for
-        self._id_starts = np.zeros(1, np.int64)
-        self._id_bytes = np.zeros(0, np.uint8)
+        self._index: dict[str, int] = {}  # this and the next catch up with `ids` when they are asked for
+        self._encoded = Ids(np.zeros(1, np.int64), np.zeros(0, np.uint8), np.zeros(0, np.uint64))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -96,13 +103,15 @@ class Ledger:
     def indexes(self, ids: Iterable[str]) -> Array:
         return np.fromiter(map(self.index.__getitem__, ids), np.int32)
 
-    def id_bytes(self) -> tuple[Array, Array]:
-        """The ids as a ragged array of UTF-8, for compiled code."""
-        if new := [each.encode() for each in self.ids[len(self._id_starts) - 1 :]]:
-            ends = self._id_starts[-1] + starts_of([len(each) for each in new])[1:]
-            self._id_bytes = np.concatenate([self._id_bytes, np.frombuffer(b"".join(new), np.uint8)])
-            self._id_starts = np.concatenate([self._id_starts, ends])
-        return self._id_starts, self._id_bytes
+    def encoded_ids(self) -> Ids:
+        known = self._encoded
+        if new := [each.encode() for each in self.ids[len(known.heads) :]]:
+            self._encoded = Ids(
+                np.append(known.starts, known.starts[-1] + starts_of([len(each) for each in new])[1:]),
+                np.append(known.content, np.frombuffer(b"".join(new), np.uint8)),
+                np.append(known.heads, np.array(new, "S8").view(">u8")),
+            )
+        return self._encoded
 
     def admit(self, ids: Iterable[str]) -> None:
         """Give indexes to the ids that lack one. In id order, so that a replay gives the same."""

@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 from tandem.errors import DamagedError, LeaseLostError
 from tandem.model.arrays import Array, owners_of, starts_of
 from tandem.model.compiled import compiled, inlined
-from tandem.model.ledger import Ledger
+from tandem.model.ledger import Ids, Ledger
+from tandem.model.ordering import room_to_sort, sort_newest_first
 from tandem.model.vectors import ADDED, ENTRY, FORGET, KEPT, REMOVED, TOMBSTONE, UserVectors
 from tandem.schemas.heads import Shape
 
@@ -29,14 +30,14 @@ def merge(stored: UserVectors, events: pa.Table, ledger: Ledger, shape: Shape, e
     starts = np.concatenate([stored.starts, np.full(len(new_ids), stored.starts[-1])])
     epochs = np.concatenate([stored.epochs, np.zeros(len(new_ids), np.int64)])
     event_counts = np.bincount(users, minlength=len(epochs))
+    event_starts = starts_of(event_counts)
     starts, entries = _merge(
         starts,
         stored.entries,
         epochs == epoch,
-        starts_of(event_counts),
-        np.argsort(users, kind="stable"),
-        _entries(events, ledger),
-        *ledger.id_bytes(),
+        event_starts,
+        _by_user(_entries(events, ledger), users, event_starts),
+        ledger.encoded_ids(),
         shape.horizon,
         shape.max_per_user,
     )
@@ -72,21 +73,29 @@ def _entries(events: pa.Table, ledger: Ledger) -> Array:
 
 
 @compiled
+def _by_user(entries: Array, users: Array, starts: Array) -> Array:
+    grouped, ends = np.empty_like(entries), starts.copy()
+    for at in range(len(entries)):
+        grouped[ends[users[at]]] = entries[at]
+        ends[users[at]] += 1
+    return grouped
+
+
+@compiled
 def _merge(
     starts: Array,
     stored: Array,
     undo: Array,
     event_starts: Array,
-    event_order: Array,
     events: Array,
-    id_starts: Array,
-    id_bytes: Array,
+    ids: Ids,
     horizon: int,
     limit: int,
 ) -> tuple[Array, Array]:
-    merged = np.empty(len(stored) + len(events) + 1, stored.dtype)  # the last is a spare, for sorting
+    merged = np.empty(len(stored) + len(events), stored.dtype)
+    room = room_to_sort(merged, (np.diff(starts) + np.diff(event_starts)).max() if len(undo) else 0)
     merged_starts = np.zeros(len(starts), np.int64)
-    winner = np.full(len(id_starts), -1, np.int64)  # by item, its place in `merged`; FORGET's is the last
+    winner = np.full(len(ids.starts), -1, np.int64)  # by item, its place in `merged`; FORGET's is the last
     end = 0
     for user in range(len(starts) - 1):
         first = end
@@ -99,7 +108,7 @@ def _merge(
                     merged[end].change = KEPT
                     winner[stored[at].item] = end
                 end += 1
-        for at in event_order[event_starts[user] : event_starts[user + 1]]:
+        for at in range(event_starts[user], event_starts[user + 1]):
             event = events[at]
             rival = winner[event.item]
             if rival >= first and (merged[rival].time, merged[rival].rating) >= (event.time, event.rating):
@@ -116,7 +125,7 @@ def _merge(
             forgotten = max(horizon, merged[winner[FORGET]].time) if winner[FORGET] >= first else horizon
             for at in range(first, end):
                 winner[merged[at].item] = -1
-            _sort_newest_first(merged, first, end, id_starts, id_bytes)
+            sort_newest_first(merged[first:end], ids, room)
             end = _cut(merged, first, end, forgotten, limit)
         merged_starts[user + 1] = end
     return merged_starts, merged[:end]
@@ -137,39 +146,3 @@ def _cut(entries: Array, first: int, end: int, forgotten: int, limit: int) -> in
         entries[kept] = entry
         kept += 1
     return kept
-
-
-@inlined
-def _sort_newest_first(entries: Array, first: int, end: int, id_starts: Array, id_bytes: Array) -> None:
-    """Shell's sort: in place, and quick on the short, nearly sorted runs that most users have."""
-    spare = len(entries) - 1
-    gap = 1
-    while gap < (end - first) // 3:
-        gap = 3 * gap + 1
-    while gap > 0:
-        for at in range(first + gap, end):
-            entries[spare] = entries[at]
-            time, item = entries[spare].time, entries[spare].item
-            hole = at
-            while hole - gap >= first:
-                other = entries[hole - gap]
-                if time < other.time or (
-                    time == other.time and not _id_is_later(item, other.item, id_starts, id_bytes)
-                ):
-                    break
-                entries[hole] = other
-                hole -= gap
-            entries[hole] = entries[spare]
-        gap //= 3
-
-
-@compiled
-def _id_is_later(item: int, other: int, id_starts: Array, id_bytes: Array) -> bool:
-    if item == FORGET or other == FORGET:
-        return item > other
-    length, other_length = id_starts[item + 1] - id_starts[item], id_starts[other + 1] - id_starts[other]
-    for at in range(min(length, other_length)):
-        byte, other_byte = id_bytes[id_starts[item] + at], id_bytes[id_starts[other] + at]
-        if byte != other_byte:
-            return bool(byte > other_byte)
-    return bool(length > other_length)

@@ -32,7 +32,6 @@ _LEAF = msgspec.msgpack.Decoder(tuple[list[str], memoryview, memoryview, memoryv
 
 
 def user_hashes(ids: Sequence[str]) -> Array:
-    """The same as Spark's `crc32`, which sends events to their users' shards."""
     return np.fromiter(map(zlib.crc32, map(str.encode, ids)), np.int64, len(ids))
 
 
