@@ -6,9 +6,11 @@ the count of the pair (a, b). Ten times a second someone else who has `a` rates 
 
 import functools
 import json
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from operator import methodcaller
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +23,7 @@ from benchmarks.globo import STORED_CLICKS, load, read_clicks, traffic
 from benchmarks.harness import Site, report, services, wait_for
 from tandem import Recommender
 from tandem.engine.folders import LocalFolder
-from tandem.engine.session import DEFAULTS, spark_session
+from tandem.engine.session import spark_session, stream_session
 from tandem.logs import open_log
 from tandem.schemas.position import Position
 from tandem.store import open_store
@@ -29,7 +31,6 @@ from tandem.store.heads import ratings_head
 from tandem.streaming.positions import batch_end
 
 WARM_UP_SECONDS, PROBES, SECONDS_PER_PROBE, POLL_SECONDS = 45, 400, 0.1, 0.02
-MANAGER = "spark.sql.streaming.checkpointFileManagerClass"
 READERS = {"quiet": 0, "busy": 20_000}  # how many of Globo's users have also rated `a` and `b`
 
 
@@ -51,12 +52,12 @@ def main():
             seconds = {f"Tandem, a {kind} item": _to_the_list(site, producer, kind) for kind in READERS}
     with traffic(site.settings, later):
         to_spark = functools.partial(_to_spark, site, producer, topic)
+        ours, stock = stream_session(site.settings), spark_session(site.settings)
         seconds["A foreachBatch that only fetches the records"] = to_spark(
-            "fetch", methodcaller("toArrow"), WARM_UP_SECONDS
+            ours, methodcaller("toArrow"), WARM_UP_SECONDS
         )
-        seconds["An empty foreachBatch, tuned as Tandem's is"] = tuned = to_spark("tuned")
-        spark_session(site.settings).conf.set(MANAGER, DEFAULTS[MANAGER].replace("FileSystem", "FileContext"))
-        seconds["An empty foreachBatch, as Spark comes"] = plain = to_spark("plain")
+        seconds["An empty foreachBatch, tuned as Tandem's is"] = tuned = to_spark(ours)
+        seconds["An empty foreachBatch, as Spark comes"] = plain = to_spark(stock)
 
     rows = [
         [
@@ -111,16 +112,16 @@ def _to_the_list(site, producer, kind):
     return np.array(seen) - probing.result()[0]
 
 
-def _to_spark(site, producer, topic, name, work=lambda frame: None, warm_up_seconds=5):
+def _to_spark(site, producer, topic, spark, work=lambda frame: None, warm_up_seconds=5):
     """With the stream's own options for its Kafka source. The first query warms the JVM for the others."""
-    checkpoint, batches = LocalFolder(site.home / name), []
+    checkpoint, batches = LocalFolder(Path(tempfile.mkdtemp(dir=site.home))), []
 
     def on_batch(frame, number):
         work(frame)
         batches.append((time.monotonic(), batch_end(checkpoint, number)[0]))
 
     source, options = topic.spark_source(Position("", topic.extent().end), site.settings.stream.max_events)
-    records = spark_session(site.settings).readStream.format(source).options(**options).load()
+    records = spark.readStream.format(source).options(**options).load()
     query = records.select("value").writeStream.foreachBatch(on_batch).start(checkpointLocation=checkpoint.uri)
     time.sleep(warm_up_seconds)
     sent, offsets = _probe(site, producer, "spark", PROBES // 2)

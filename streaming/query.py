@@ -13,7 +13,7 @@ from pyspark.sql.streaming.query import StreamingQuery
 
 from tandem.engine.batches import Batch, InProcess, OnExecutors
 from tandem.engine.folders import open_folder
-from tandem.engine.session import SparkFailedError, spark_errors, spark_session
+from tandem.engine.session import SparkFailedError, spark_errors, stream_session
 from tandem.errors import UnreachableError
 from tandem.logs import Kind
 from tandem.logs.base import Log
@@ -104,7 +104,7 @@ class Query:
     def _start(self) -> StreamingQuery:
         for name in self._checkpoints.names():
             self._checkpoints.remove(name)
-        spark = spark_session(self._settings)
+        spark = stream_session(self._settings)
         spark.sparkContext.setLocalProperty("spark.scheduler.pool", self._kind)  # not behind a nightly job's tasks
         source, options = self._source.spark_source(self._position, self._limits.max_events)
         with _loading:

@@ -22,7 +22,7 @@ def test_parcels_come_back_whole_however_their_pieces_are_mixed():
     assert unpack(PARCELS.empty_table()) == []
 
 
-@pytest.mark.parametrize("shards", [1, 3, ROOTS])
+@pytest.mark.parametrize("shards", [1, 3, 40])
 def test_each_event_with_a_user_reaches_just_the_shard_of_that_user(shards, monkeypatch):
     monkeypatch.setattr(dealing, "ROWS_PER_DEAL", 200)
     users = [None] * 70 + [f"ü{number % 90}" if number % 7 else None for number in range(300)]

@@ -23,43 +23,13 @@ from pyspark.sql import SparkSession
 
 from tandem import errors
 from tandem.engine.java import java, kafka_connector
+from tandem.engine.tuning import DEFAULTS, NARROW_ROWS, SHUFFLE_PARTITIONS, SMALL_BATCHES
 from tandem.errors import InputError, TandemError
 from tandem.settings import Settings
 
 log = logging.getLogger(__name__)
 
 LOG_BYTES = 20 << 20
-DEFAULTS = {
-    "spark.app.name": "tandem",
-    "spark.scheduler.mode": "FAIR",
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.ui.retainedJobs": "50",
-    "spark.ui.retainedStages": "50",
-    "spark.sql.ui.retainedExecutions": "20",
-    "spark.sql.session.timeZone": "UTC",
-    "spark.sql.execution.arrow.maxRecordsPerBatch": "50000",
-    "spark.sql.execution.arrow.localRelationThreshold": "0",  # or the driver decodes a table row by row
-    "spark.sql.sources.parallelPartitionDiscovery.threshold": "1000000",  # or listing a journal is a task per file
-    "spark.sql.streaming.minBatchesToRetain": "10",
-    # The default manager's atomic renames are a third of an empty micro-batch, and our checkpoints are disposable.
-    "spark.sql.streaming.checkpointFileManagerClass": (
-        "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
-    ),
-    "spark.buffer.pageSize": "4m",  # or each task that sorts or groups begins by clearing 64 MB
-    "spark.sql.files.openCostInBytes": str(1 << 20),
-    "spark.python.sql.dataFrameDebugging.enabled": "false",
-    "spark.python.daemon.module": "tandem.engine.worker",
-    "spark.driver.maxResultSize": "0",
-    "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|jaas",
-    "spark.sql.redaction.options.regex": "(?i)url|jaas",
-}
-NARROW_ROWS = {
-    # At just this value Spark stops measuring an Arrow batch after every row, which costs as much as filling it.
-    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
-    "spark.sql.execution.arrow.maxRecordsPerBatch": "20000",
-    "spark.sql.adaptive.enabled": "false",  # the shards are given, so there is nothing to plan anew
-}
 
 _starting = threading.Lock()
 
@@ -76,15 +46,21 @@ def spark_session(settings: Settings) -> SparkSession:
 
 def events_session(settings: Settings) -> SparkSession:
     """The same Spark, tuned for the narrow rows of rating events and parcels."""
-    return _for_narrow_rows(spark_session(settings))
+    return _tuned(spark_session(settings), *NARROW_ROWS.items())
+
+
+def stream_session(settings: Settings) -> SparkSession:
+    """The same Spark, tuned for many small micro-batches."""
+    return _tuned(spark_session(settings), *SMALL_BATCHES.items())
 
 
 @functools.cache
-def _for_narrow_rows(spark: SparkSession) -> SparkSession:
-    session = spark.newSession()
-    for key, value in NARROW_ROWS.items():
-        session.conf.set(key, value)
-    session.conf.set("spark.sql.shuffle.partitions", spark.sparkContext.defaultParallelism)
+def _tuned(spark: SparkSession, *options: tuple[str, str]) -> SparkSession:
+    """The site's own options stand."""
+    session, given = spark.newSession(), spark.sparkContext.getConf()
+    for key, value in {SHUFFLE_PARTITIONS: str(spark.sparkContext.defaultParallelism), **dict(options)}.items():
+        if given.get(key) == DEFAULTS.get(key):
+            session.conf.set(key, value)
     return session
 
 
@@ -142,8 +118,8 @@ def _start(settings: Settings) -> SparkSession:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, on_interrupt)  # pyspark has put in its own
         session = SparkSession(context)
-        if "spark.sql.shuffle.partitions" not in options:
-            session.conf.set("spark.sql.shuffle.partitions", 4 * context.defaultParallelism)
+        if SHUFFLE_PARTITIONS not in options:
+            session.conf.set(SHUFFLE_PARTITIONS, 4 * context.defaultParallelism)
     return session
 
 

@@ -70,7 +70,7 @@ class KafkaLog:
             "maxOffsetsPerTrigger": str(max_events),
             "groupIdPrefix": self.settings.group,
             "kafka.allow.auto.create.topics": "false",
-            "kafka.fetch.max.wait.ms": "10",  # a consumer reads ahead, and the next batch would wait for that fetch
+            "kafka.fetch.max.wait.ms": "1",  # a consumer reads ahead, and the next batch would wait for that fetch
             "kafka.max.poll.records": "10000",
             "kafka.default.api.timeout.ms": str(self._timeout_ms),
             "kafka.request.timeout.ms": str(self._timeout_ms),

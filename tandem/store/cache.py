@@ -10,15 +10,16 @@ from tandem.store.base import Row, Rows
 CACHE_BYTES = 128 << 20
 CELL_OVERHEAD = 200  # of Python's objects
 
-Place = tuple[str, bytes, str]  # table, key, family
-
 
 class RowCache:
-    """Keeps what it has read, and writes through. It must be cleared whenever the rows are written another way."""
+    """Keeps what it has read, and writes through. It must be cleared whenever the rows are written another way.
+
+    It tells tables apart by their families, which are single letters and all differ.
+    """
 
     def __init__(self, store: Rows) -> None:
         self._store = store
-        self._rows: OrderedDict[Place, Row] = OrderedDict()  # the least recently read first
+        self._rows: OrderedDict[bytes, Row] = OrderedDict()  # by family and key, the least recently read first
         self._bytes = 0
 
     def __reduce__(self) -> Any:
@@ -30,25 +31,28 @@ class RowCache:
 
     def get(self, table: Table, keys: Collection[bytes], family: str | None = None) -> dict[bytes, Row]:
         assert family
-        name, kept, rows = table.name, self._rows, {}
-        missing = [key for key in keys if (name, key, family) not in kept]
-        fetched = self._store.get(table, missing, family)
-        for key in missing:
-            kept[name, key, family] = row = fetched.get(key, {})
-            self._bytes += _size(row)
+        letter, kept = family.encode(), self._rows
+        rows, missing = {}, []
         for key in keys:
-            kept.move_to_end(place := (name, key, family))
-            if row := kept[place]:
-                rows[key] = row
+            if (row := kept.get(place := letter + key)) is None:
+                missing.append(key)
+            else:
+                kept.move_to_end(place)
+                if row:
+                    rows[key] = row
+        fetched = self._store.get(table, missing, family)
+        for key in dict.fromkeys(missing):
+            kept[letter + key] = row = fetched.get(key, {})
+            self._bytes += _size(row)
         while self._bytes > CACHE_BYTES:
             self._bytes -= _size(kept.popitem(last=False)[1])
-        return rows
+        return rows | fetched
 
     def put(self, table: Table, rows: Mapping[bytes, Row], epoch: int) -> None:
         self._store.put(table, rows, epoch)
         for key, cells in rows.items():
             for column, value in cells.items():
-                if (row := self._rows.get((table.name, key, column[:1].decode()))) is not None:
+                if (row := self._rows.get(column[:1] + key)) is not None:
                     self._bytes += len(value) - (len(row[column]) if column in row else -CELL_OVERHEAD)
                     row[column] = value
 
