@@ -30,8 +30,9 @@ from tandem.store import open_store
 from tandem.store.heads import ratings_head
 from tandem.streaming.positions import batch_end
 
-WARM_UP_SECONDS, PROBES, SECONDS_PER_PROBE, POLL_SECONDS = 45, 400, 0.1, 0.02
-READERS = {"quiet": 0, "busy": 20_000}  # how many of Globo's users have also rated `a` and `b`
+START_SECONDS, WARM_UP_SECONDS = 45, 120  # before the early probes, and from them to the others
+PROBES, SECONDS_PER_PROBE, POLL_SECONDS = 400, 0.1, 0.02
+READERS = {"early": 0, "quiet": 0, "busy": 20_000}  # how many of Globo's users have also rated `a` and `b`
 
 
 def main():
@@ -48,8 +49,11 @@ def main():
         _probe(site, producer, "first", 1)
         wait_for(lambda: head.read().state.events, pause=0.5)
         with traffic(site.settings, later):
+            time.sleep(START_SECONDS)
+            early = _to_the_list(site, producer, "early")
             time.sleep(WARM_UP_SECONDS)
-            seconds = {f"Tandem, a {kind} item": _to_the_list(site, producer, kind) for kind in READERS}
+            seconds = {f"Tandem, a {kind} item": _to_the_list(site, producer, kind) for kind in ("quiet", "busy")}
+            seconds[f"Tandem, a quiet item, {START_SECONDS} s after its start"] = early
     with traffic(site.settings, later):
         to_spark = functools.partial(_to_spark, site, producer, topic)
         ours, stock = stream_session(site.settings), spark_session(site.settings)

@@ -7,7 +7,7 @@ import time
 import msgspec
 import numpy as np
 import pyarrow as pa
-from kafka import KafkaProducer
+from confluent_kafka import Producer
 from pyarrow import csv
 
 from benchmarks.generated import rating_events
@@ -70,9 +70,11 @@ def traffic(settings, events):
 
 
 def _send(servers, topic, values):
-    producer, began = KafkaProducer(bootstrap_servers=servers, linger_ms=5), time.monotonic()
+    """Through librdkafka, because kafka-python would take a quarter of a core from what is measured."""
+    producer, began = Producer({"bootstrap.servers": servers, "linger.ms": 5}), time.monotonic()
     for sent in range(0, len(values), EVENTS_PER_SEND):
         time.sleep(max(0, began + sent / EVENTS_PER_SECOND - time.monotonic()))
         for value in values[sent : sent + EVENTS_PER_SEND]:
-            producer.send(topic, value, partition=sent // EVENTS_PER_SEND % 2)
-    producer.close()
+            producer.produce(topic, value, partition=sent // EVENTS_PER_SEND % 2)
+        producer.poll(0)
+    producer.flush()
