@@ -1,12 +1,10 @@
 """The process's one Spark session. All that its JVM prints goes to a log file."""
 
-import atexit
 import contextlib
 import functools
 import logging
 import os
 import re
-import shutil
 import signal
 import sys
 import tempfile
@@ -109,7 +107,7 @@ def _start(settings: Settings) -> SparkSession:
         gateway = launch_gateway(launch, {"stdout": output, "stderr": output, "start_new_session": True})
         SparkContext._ensure_initialized(gateway=gateway)
         conf = SparkConf()
-        for key, value in (_socket_options(conf.get("spark.master", "")) | options).items():
+        for key, value in (_socket_options(gateway.jvm, conf.get("spark.master", "")) | options).items():
             conf.setIfMissing(key, value)
         if _is_submitted() and jars:
             _add_jars(gateway.jvm, conf, jars)
@@ -143,13 +141,13 @@ def _launch_options(settings: Settings, options: Mapping[str, str], jars: list[s
     return launch | {"spark.driver.defaultJavaOptions": java_options}
 
 
-def _socket_options(master: str) -> dict[str, str]:
+def _socket_options(jvm: Any, master: str) -> dict[str, str]:
     """Over TCP each Python task waits 40 ms for an acknowledgement. These sockets ask for no secret, so they need a
     private folder, and one with a short path."""
     if not is_local(master):
         return {}
     folder = tempfile.mkdtemp(prefix="tandem-", dir="/tmp")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    jvm.org.apache.spark.util.ShutdownHookManager.registerShutdownDeleteDir(jvm.java.io.File(folder))
     return {"spark.python.unix.domain.socket.enabled": "true", "spark.python.unix.domain.socket.dir": folder}
 
 
