@@ -27,7 +27,11 @@ def test_each_event_with_a_user_reaches_just_the_shard_of_that_user(shards, monk
     monkeypatch.setattr(dealing, "ROWS_PER_DEAL", 200)
     users = [None] * 70 + [f"ü{number % 90}" if number % 7 else None for number in range(300)]
     events = pa.Table.from_pylist([{"user": user, "time": at} for at, user in enumerate(users)], dealing.DEALT)
-    dealt = pa.Table.from_batches(dealing.deal(shards, events.to_batches(70)))
+    dealt, again, other = (
+        pa.Table.from_batches(dealing.deal(shards, task, events.to_batches(70))) for task in (0, 0, 1)
+    )
+    assert again == dealt
+    assert set(other["parcel"].to_pylist()).isdisjoint(dealt["parcel"].to_pylist())
     arrived = {
         (shard, at)
         for shard in range(shards)

@@ -4,7 +4,6 @@ Spark's fixed cost for two Python shuffles is several times the work of a small 
 pass through the driver. Both run the same steps.
 """
 
-import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
@@ -85,7 +84,7 @@ class OnExecutors:
     def by_user(self, step: ShardStep, schema: pa.Schema = PARCELS) -> "OnExecutors":
         shards = min(ROOTS, self._cores * math.ceil(max(1, self.rows) / (self._cores * ROWS_PER_SHARD)))
         with_shard = from_arrow_schema(PARCELS).add("shard", "long")
-        dealt = self.frame.select(DEALT.names).mapInArrow(functools.partial(deal, shards), with_shard)
+        dealt = self.frame.select(DEALT.names).mapInArrow(lambda pieces: deal(shards, _task(), pieces), with_shard)
         # Spark calls no function for an empty partition, so each shard gets a row of nulls.
         every_shard = self.frame.sparkSession.range(shards, numPartitions=1).toDF("shard")
         rows = dealt.unionByName(every_shard, allowMissingColumns=True)
@@ -108,10 +107,14 @@ class OnExecutors:
         shuffled = rows.repartitionById(shards, F.col("shard").cast("int")).drop("shard")
 
         def apply(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            task = TaskContext.get()
-            assert task is not None
             table = pa.concat_tables([PARCELS.empty_table(), *(pa.table(piece).cast(PARCELS) for piece in pieces)])
-            for result in step(Shard(task.partitionId(), shards), table):
+            for result in step(Shard(_task(), shards), table):
                 yield from result.cast(schema).to_batches()
 
         return OnExecutors(shuffled.mapInArrow(apply, from_arrow_schema(schema)), self.rows)
+
+
+def _task() -> int:
+    context = TaskContext.get()
+    assert context is not None
+    return context.partitionId()

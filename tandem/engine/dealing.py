@@ -1,5 +1,6 @@
 """Sorting events to their users' shards. Spark takes far longer to shuffle a row than to shuffle its bytes."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -14,12 +15,16 @@ ROWS_PER_DEAL = 250_000
 DEALT = RATINGS.remove(RATINGS.get_field_index("arrival"))
 
 
-def deal(shards: int, pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Parcels of the events that have a user, with a column for their shard."""
+def deal(shards: int, task: int, pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Parcels of the events that have a user, with a column for their shard.
+
+    A task that runs again must give the same rows, or Spark fails a job that has begun to write. So no name is random.
+    """
+    names = itertools.count(task << 32)
     with_users = (piece.filter(piece["user"].is_valid()) if piece["user"].null_count else piece for piece in pieces)
     for events in _at_least(ROWS_PER_DEAL, with_users):
         for shard, some in enumerate(split_by_root(events, np.arange(ROOTS) % shards)):
-            rows = parcel(_compressed(some))
+            rows = parcel(_compressed(some), name=next(names))
             yield from rows.append_column("shard", pa.repeat(shard, len(rows))).to_batches()
 
 

@@ -1,7 +1,7 @@
 """Python values as rows, to pass from one step to the next. They are never stored."""
 
-import os
 import pickle
+import secrets
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ PIECE_BYTES = 4096
 PARCELS = pa.schema([("parcel", pa.int64()), ("number", pa.int32()), ("piece", pa.binary())])
 
 
-def parcel(content: object, piece_bytes: int = PIECE_BYTES) -> pa.Table:
-    """A value in pieces, so that a number of rows is also a limit on their bytes."""
+def parcel(content: object, *, name: int | None = None, piece_bytes: int = PIECE_BYTES) -> pa.Table:
+    """A value in pieces, so that a number of rows is also a limit on their bytes. No two may share a name."""
     pickled = pa.py_buffer(pickle.dumps(content, protocol=5))
     bounds = np.append(np.arange(0, len(pickled), piece_bytes), len(pickled))
-    count, name = len(bounds) - 1, int.from_bytes(os.urandom(8), signed=True)
+    count, name = len(bounds) - 1, secrets.randbits(63) if name is None else name
     pieces = pa.Array.from_buffers(pa.large_binary(), count, [None, pa.py_buffer(bounds), pickled])
     return pa.table([np.full(count, name), np.arange(count, dtype=np.int32), pieces], schema=PARCELS)
 

@@ -1,4 +1,4 @@
-"""The process's one Spark session. All that its JVM prints goes to a log file."""
+"""The process's one Spark. All that its JVM prints goes to a log file."""
 
 import contextlib
 import functools
