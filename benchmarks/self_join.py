@@ -23,7 +23,7 @@ from tandem.model.vectors import no_users
 from tandem.streaming.generation import new_generation
 from tandem.streaming.items import ItemUpdate
 
-K, WARM_UP, REPEATS = 100, 7, 11
+K, WARM_UP, REPEATS = 100, 20, 21  # the JVM is still compiling Spark's planner after ten runs
 NEIGHBOURS = pa.schema([("item", pa.string()), ("neighbour", pa.string()), ("score", pa.float64())])
 SELF_JOIN = f"""
     WITH pairs AS (SELECT user, CAST(item AS INT) AS item FROM global_temp.ratings),

@@ -72,6 +72,7 @@ class KafkaLog:
             "kafka.allow.auto.create.topics": "false",
             "kafka.fetch.max.wait.ms": "1",  # a consumer reads ahead, and the next batch would wait for that fetch
             "kafka.max.poll.records": "10000",
+            "kafka.metadata.max.age.ms": str(self._timeout_ms),  # with a broker lost, a stop may wait this long
             "kafka.default.api.timeout.ms": str(self._timeout_ms),
             "kafka.request.timeout.ms": str(self._timeout_ms),
             "kafkaConsumer.pollTimeoutMs": str(6 * self._timeout_ms),
