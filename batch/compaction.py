@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 from msgspec.structs import replace
 
-from tandem.engine.batches import Batch, OnExecutors
+from tandem.engine.batches import OnExecutors
 from tandem.engine.folders import write_parquet
 from tandem.engine.journal import Entry, Journal, Label
 from tandem.model.arrays import Shard
@@ -29,15 +29,14 @@ UNLIMITED = 2**62
 class Compaction:
     """Its events are written when it is made, but are no part of the journal until it is published."""
 
-    def __init__(self, journal: Journal, last: Entry, events: Batch, items: list[str], shape: Shape) -> None:
+    def __init__(self, journal: Journal, last: Entry, events: OnExecutors, items: list[str], shape: Shape) -> None:
         self._journal = journal
         self._entry = Entry.compacting(last.name)
         self._label = replace(journal.label(last), horizon=shape.horizon)
         ledger = Ledger()
         ledger.admit(items)
         shape = replace(shape, max_per_user=UNLIMITED)  # so that raising the limit can bring ratings back
-        winners = events.by_user(functools.partial(_winners, ledger, shape), RATINGS)
-        assert isinstance(winners, OnExecutors)
+        winners = events.rows_by_user(functools.partial(_winners, ledger, shape), RATINGS)
         self.events = journal.write_parts(self._entry, winners)
 
     def publish(self) -> None:

@@ -87,7 +87,7 @@ class _Rebuild:
         try:
             cut = self._pin() if head.generation else self._cut_without_store(check)
             chain = self._journal.chain(cut.generation.entry)
-            events = self._journal.read(chain)
+            events = self._journal.read_on_executors(chain)
             census = Census.of(events)
             log.info("Recomputing from %s events", f"{census.events:,}")
             if check:

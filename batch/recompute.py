@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from tandem.batch.drift import Comparison, total_drift
 from tandem.engine.batches import Batch
-from tandem.engine.parcels import parcel, unpack
 from tandem.model.arrays import Shard
 from tandem.model.changes import Effects, effects_of
 from tandem.model.ledger import Ledger
@@ -19,7 +18,7 @@ from tandem.schemas.heads import Drift, Generation
 from tandem.store.base import Store
 from tandem.store.users import UserTable
 from tandem.streaming.generation import GenerationWriter
-from tandem.streaming.items import ItemUpdate
+from tandem.streaming.items import ItemUpdate, Outcome
 from tandem.streaming.users import slices
 
 
@@ -46,7 +45,7 @@ def recompute(
     writer.ledger.admit(items)
     comparison = None if stored is None else Comparison(store, cut, stored, writer.ledger)
     steps = _Steps(store, target, writer.ledger, cut.epoch, comparison, write)
-    outcomes, pairs, drifts = zip(*unpack(events.by_user(steps.by_user).by_item(steps.by_item).collect()), strict=True)
+    outcomes, pairs, drifts = zip(*events.by_user(steps.by_user).by_item(steps.by_item).collect(), strict=True)
     writer.absorb(outcomes)
     if write:
         writer.settle(cut.epoch, cut.entry)
@@ -63,7 +62,7 @@ class _Steps:
     comparison: Comparison | None
     write: bool
 
-    def by_user(self, shard: Shard, events: pa.Table) -> Iterator[pa.Table]:
+    def by_user(self, shard: Shard, events: pa.Table) -> Iterator[tuple[Effects, Drift]]:
         users, shape = UserTable(self.store, self.target.name), self.target.shape
         effects, drifts = [], []
         for roots, some in slices(shard, events):
@@ -73,10 +72,9 @@ class _Steps:
             if self.comparison:
                 drifts.append(self.comparison.of_users(roots, vectors))
             effects.append(effects_of(vectors, shape, self.epoch))
-        yield parcel((Effects.join(effects), total_drift(drifts)))  # each slice's tally names most of the items
+        yield Effects.join(effects), total_drift(drifts)  # each slice's tally names most of the items
 
-    def by_item(self, shard: Shard, parcels: pa.Table) -> Iterator[pa.Table]:
-        parts = unpack(parcels)
+    def by_item(self, shard: Shard, parts: list[tuple[Effects, Drift]]) -> Iterator[tuple[Outcome, int, Drift]]:
         drifts = [drift for _, drift in parts if shard.number == 0]
         update = ItemUpdate(self.store, self.target, self.ledger, self.epoch)
         effects = [each for each, _ in parts]
@@ -92,4 +90,4 @@ class _Steps:
             update.write_followers(effects, shard)
         if self.comparison:
             drifts.append(self.comparison.of_other_rows(np.concatenate(compared), shard))
-        yield parcel((update.outcome(shard), pairs, total_drift(drifts)))
+        yield update.outcome(shard), pairs, total_drift(drifts)

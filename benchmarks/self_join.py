@@ -10,7 +10,6 @@ from pyarrow import csv
 from benchmarks.generated import START, rating_events
 from benchmarks.harness import MOVIELENS_1M, Site, report
 from tandem.engine.batches import OnExecutors
-from tandem.engine.parcels import parcel, unpack
 from tandem.engine.session import events_session, spark_session
 from tandem.model.arrays import owners_of
 from tandem.model.changes import effects_of
@@ -74,15 +73,15 @@ def tandem(events, generation):
     ledger = Ledger()
     ledger.admit(events.items())
     windows = events.by_user(functools.partial(_windows, ledger, generation.shape))
-    return windows.by_item(functools.partial(_neighbours, ledger, generation), NEIGHBOURS).collect()
+    return pa.concat_tables(windows.by_item(functools.partial(_neighbours, ledger, generation)).collect())
 
 
 def _windows(ledger, shape, shard, events):
-    yield parcel(effects_of(merge(no_users(), events, ledger, shape, 1), shape, 1))
+    yield effects_of(merge(no_users(), events, ledger, shape, 1), shape, 1)
 
 
-def _neighbours(ledger, generation, shard, parcels):
-    blocks = ItemUpdate(None, generation, ledger, 1).begin(unpack(parcels), shard)
+def _neighbours(ledger, generation, shard, effects):
+    blocks = ItemUpdate(None, generation, ledger, 1).begin(effects, shard)
     ids, measure = pa.array(ledger.ids), MEASURES[generation.shape.similarity]
     for best in map(Selector(measure, ledger.totals(statistics=1), ledger.users, K), blocks):
         ends = best.items[owners_of(best.starts)], best.others

@@ -12,6 +12,7 @@ from benchmarks.globo import STORED_CLICKS, load, read_clicks
 from benchmarks.harness import Site, report, services
 from tandem.engine.batches import InProcess
 from tandem.engine.journal import Journal
+from tandem.engine.values import Listed
 from tandem.store.hbase import HBaseStore
 from tandem.store.lease import Lease
 from tandem.store.overlap import WriteBehind
@@ -23,7 +24,7 @@ STEPS = {
     "Validating": [(InProcess, "map")],
     "The journal, with its fsync": [(Journal, "write")],
     "Merging user vectors": [(InProcess, "by_user")],
-    "Counting pairs, folding, choosing neighbours": [(InProcess, "by_item")],
+    "Counting pairs, folding, choosing neighbours": [(Listed, "by_item")],
     "Waiting for HBase: reading rows": [(HBaseStore, "get")],
     "Waiting for HBase: writing rows": [(WriteBehind, "put"), (WriteBehind, "_wait")],
     "Claim, ledger and commit": [(Lease, "update"), (GenerationWriter, "settle")],

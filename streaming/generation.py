@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from tandem.engine.batches import Batch, OnExecutors
-from tandem.engine.parcels import unpack
 from tandem.errors import InputError
 from tandem.model import folding
 from tandem.model.ledger import DELTAS, USERS
@@ -74,7 +73,7 @@ class GenerationWriter:
         with self._writing:
             changes = events.by_user(functools.partial(update_users, self._users, ledger, generation.shape, epoch))
             outcomes = changes.by_item(functools.partial(update_items, overdue)).collect()
-        self.absorb(unpack(outcomes))
+        self.absorb(outcomes)
         self.settle(epoch, entry)
         return census
 

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from tandem.engine.parcels import parcel, unpack
 from tandem.errors import LeaseLostError
 from tandem.model import folding
 from tandem.model.arrays import Array, Shard, starts_of
@@ -46,14 +44,13 @@ class ItemUpdate:
         self._epoch = epoch
         self._pin = pin
 
-    def __call__(self, overdue: Array, shard: Shard, parcels: pa.Table) -> Iterator[pa.Table]:
+    def __call__(self, overdue: Array, shard: Shard, effects: Sequence[Effects]) -> Iterator[Outcome]:
         due = dict.fromkeys(overdue[shard.holds(overdue)].tolist(), b"")
-        effects = unpack(parcels)
         for rows in self.begin(effects, shard):
             self._add(rows, due)
         self._fold(due)
         self.write_followers(effects, shard)
-        yield parcel(self.outcome(shard))
+        yield self.outcome(shard)
 
     def begin(self, effects: Sequence[Effects], shard: Shard) -> Iterator[PairRows]:
         """Add the users' changes to the ledger, and return what they add to the shard's rows."""

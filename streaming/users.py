@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tandem.engine.dealing import split_by_root
-from tandem.engine.parcels import parcel
 from tandem.model.arrays import Shard
-from tandem.model.changes import effects_of
+from tandem.model.changes import Effects, effects_of
 from tandem.model.ledger import Ledger
 from tandem.model.merge import merge
 from tandem.schemas.heads import Shape
@@ -21,12 +20,12 @@ EVENTS_PER_SLICE = 100_000
 
 def update_users(
     users: UserTable, ledger: Ledger, shape: Shape, epoch: int, shard: Shard, events: pa.Table
-) -> Iterator[pa.Table]:
+) -> Iterator[Effects]:
     for _, some in slices(shard, events):
         stored = users.read_leaves(pc.unique(some["user"]).to_pylist())
         vectors = merge(stored, some, ledger, shape, epoch)
         users.write(vectors, epoch)
-        yield parcel(effects_of(vectors, shape, epoch))
+        yield effects_of(vectors, shape, epoch)
 
 
 def slices(shard: Shard, events: pa.Table) -> Iterator[tuple[list[int], pa.Table]]:

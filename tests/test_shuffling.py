@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 import pytest
 
 from tandem.engine import dealing
-from tandem.engine.parcels import PARCELS, PIECE_BYTES, parcel, unpack
+from tandem.engine.parcels import PARCELS, PIECE_BYTES, parcels, unpack
 from tandem.store.users import ROOTS
 
 
 def test_parcels_come_back_whole_however_their_pieces_are_mixed():
     random = np.random.default_rng(0)
     values = [random.bytes(size) for size in (0, 5, PIECE_BYTES, 40 * PIECE_BYTES + 1)]
-    rows = pa.concat_tables(map(parcel, values))
+    rows = pa.concat_tables(parcels(values))
     assert pc.max(pc.binary_length(rows["piece"])).as_py() == PIECE_BYTES
     assert unpack(rows) == values
     assert sorted(unpack(rows.take(random.permutation(len(rows)))), key=len) == values
@@ -35,6 +35,6 @@ def test_each_event_with_a_user_reaches_just_the_shard_of_that_user(shards, monk
     arrived = {
         (shard, at)
         for shard in range(shards)
-        for at in dealing.gather(dealt.filter(pc.field("shard") == shard))["time"].to_pylist()
+        for at in dealing.gather(unpack(dealt.filter(pc.field("shard") == shard)))["time"].to_pylist()
     }
     assert arrived == {(zlib.crc32(user.encode()) % ROOTS % shards, at) for at, user in enumerate(users) if user}

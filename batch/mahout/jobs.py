@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from tandem.batch.mahout.flags import Flags, Job
 from tandem.batch.mahout.inputs import Preferences, read_ids, read_pairs, read_preferences
-from tandem.batch.mahout.paths import Paths, spread
+from tandem.batch.mahout.paths import Paths
 from tandem.batch.mahout.printing import java_double
 from tandem.batch.mahout.recommendations import Offers, recommendation_lines
 from tandem.batch.mahout.similarity import SimilarityMatrix, SimilarityStep, windows_of
 from tandem.batch.mahout.stages import scoring_stages, similarity_stages
-from tandem.engine.parcels import unpack
 from tandem.engine.session import spark_errors, spark_session
+from tandem.engine.values import Parcelled
 from tandem.errors import InputError
 from tandem.model.arrays import Array
 from tandem.model.scoring import Edges
@@ -50,8 +50,8 @@ def run_job(settings: Settings, job: Job, flags: Flags) -> None:
         windows = windows_of(vectors, flags.history)
         step = SimilarityStep.of(windows, len(names), flags)
         groups = np.array_split(np.arange(len(windows.ids)), 1 + len(windows.entries) // PREFERENCES_PER_PIECE)
-        rows = spread(settings, (step.changes(windows.take(users)) for users in groups)).by_item(step)
-        matrix = SimilarityMatrix.join(unpack(rows.collect()), len(names))
+        changes = Parcelled.of(spark_session(settings), (step.changes(windows.take(users)) for users in groups))
+        matrix = SimilarityMatrix.join(changes.by_item(step).collect(), len(names))
 
         stages = similarity_stages(preferences, windows, step, matrix, flags)
         if pairs_output := flags.output if job == "itemsimilarity" else flags.similarity_output:

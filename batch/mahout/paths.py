@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,10 +11,9 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from tandem.engine.batches import OnExecutors
 from tandem.engine.folders import Folder, open_folder
-from tandem.engine.parcels import PARCELS, parcel, unpack
 from tandem.engine.session import spark_session
+from tandem.engine.values import Parcelled
 from tandem.errors import InputError
 from tandem.files.text import Source
 from tandem.settings import Settings
@@ -45,12 +43,13 @@ class Paths:
     ) -> None:
         """Turn each piece into lines on an executor, and write them in order as `part-r-*` files and `_SUCCESS`."""
 
-        def to_text(parcels: pa.Table) -> pa.Table:
-            texts = ({"number": number, "text": "\n".join(lines(piece))} for number, piece in unpack(parcels))
-            return pa.Table.from_pylist([each for each in texts if each["text"]], _TEXT)
+        def to_text(numbered: tuple[int, object]) -> pa.Table:
+            number, piece = numbered
+            text = "\n".join(lines(piece))
+            return pa.Table.from_pylist([{"number": number, "text": text}] if text else [], _TEXT)
 
         output = self.folder(path)
-        texts = spread(self._settings, enumerate(pieces)).map(to_text, _TEXT).frame
+        texts = Parcelled.of(spark_session(self._settings), enumerate(pieces)).to_rows(to_text, _TEXT)
         files = texts.repartitionById(
             parts, (F.col("number") * parts / max(1, len(pieces))).cast("int")
         ).sortWithinPartitions("number")
@@ -95,15 +94,6 @@ class Paths:
                     copy = copies[file.toString()] = Path(tempfile.mkdtemp(dir=self._scratch), "copy")
                     system.copyToLocalFile(False, file, self._hadoop(f"file://{copy}")[0], True)
         return copies
-
-
-def spread(settings: Settings, pieces: Iterable[object]) -> OnExecutors:
-    """Python values as parcels of one row each, dealt out evenly to the executors."""
-    spark = spark_session(settings)
-    parcels = [PARCELS.empty_table(), *(parcel(each, piece_bytes=sys.maxsize) for each in pieces)]
-    return OnExecutors(
-        spark.createDataFrame(pa.concat_tables(parcels)).repartition(spark.sparkContext.defaultParallelism), 0
-    )
 
 
 def _visible(files: Iterable[Path]) -> Iterator[Path]:

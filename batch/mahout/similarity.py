@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from tandem.batch.mahout.flags import Flags
-from tandem.engine.parcels import parcel, unpack
 from tandem.model.arrays import Array, Shard, owners_of, positions_of, starts_of
 from tandem.model.changes import Changes
 from tandem.model.kernel import pair_rows
@@ -75,8 +73,8 @@ class SimilarityStep:
         weights = windows.entries["rating"] * UNIT if self.measure.statistics > 1 else np.zeros(0, np.int64)
         return Changes.from_empty(windows.starts, np.ascontiguousarray(windows.entries["item"]), weights)
 
-    def __call__(self, shard: Shard, parcels: pa.Table) -> Iterator[pa.Table]:
-        return map(parcel, self.rows(Changes.join(unpack(parcels)), shard))
+    def __call__(self, shard: Shard, parts: Sequence[Changes]) -> Iterator[Edges]:
+        return self.rows(Changes.join(parts), shard)
 
     def rows(self, changes: Changes, shard: Shard) -> Iterator[Edges]:
         measure, items = self.measure, len(self.totals.users)

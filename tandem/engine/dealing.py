@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from tandem.engine.parcels import parcel, unpack
+from tandem.engine.parcels import parcels
 from tandem.model.arrays import Array, split_by
 from tandem.schemas.journal import RATINGS
 from tandem.store.users import ROOTS, user_hashes
@@ -16,22 +16,17 @@ DEALT = RATINGS.remove(RATINGS.get_field_index("arrival"))
 
 
 def deal(shards: int, task: int, pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Parcels of the events that have a user, with a column for their shard.
-
-    A task that runs again must give the same rows, or Spark fails a job that has begun to write. So no name is random.
-    """
-    names = itertools.count(task << 32)
+    """Parcels of the events that have a user, with a column for their shard."""
     with_users = (piece.filter(piece["user"].is_valid()) if piece["user"].null_count else piece for piece in pieces)
-    for events in _at_least(ROWS_PER_DEAL, with_users):
-        for shard, some in enumerate(split_by_root(events, np.arange(ROOTS) % shards)):
-            rows = parcel(_compressed(some), name=next(names))
-            yield from rows.append_column("shard", pa.repeat(shard, len(rows))).to_batches()
+    deals = (split_by_root(events, np.arange(ROOTS) % shards) for events in _at_least(ROWS_PER_DEAL, with_users))
+    for number, rows in enumerate(parcels(map(_compressed, itertools.chain.from_iterable(deals)), task)):
+        yield from rows.append_column("shard", pa.repeat(number % shards, len(rows))).to_batches()
 
 
-def gather(parcels: pa.Table) -> pa.Table:
-    """The events that were dealt to a shard."""
+def gather(dealt: Iterable[pa.Buffer]) -> pa.Table:
+    """The events in a shard's parcels."""
     options = pa.ipc.IpcReadOptions(use_threads=False)
-    parts = (pa.ipc.open_stream(each, options=options).read_all().cast(DEALT) for each in unpack(parcels))
+    parts = (pa.ipc.open_stream(each, options=options).read_all().cast(DEALT) for each in dealt)
     return pa.concat_tables([DEALT.empty_table(), *parts])
 
 

@@ -79,12 +79,13 @@ class Journal:
 
     def read(self, entries: Sequence[Entry], rows: int | None = None) -> Batch:
         """The events of some entries. If they are known to be few, they are read into this process."""
-        present = set(self.folder.names())
-        parts = [entry.parts for entry in entries if entry.parts in present]
-        if rows is not None and rows <= self._settings.stream.in_process_events and not parts:
+        if rows is not None and rows <= self._settings.stream.in_process_events and not self._parts(entries):
             tables = [read_parquet(self.folder, entry.file).cast(RATINGS) for entry in entries]
             return InProcess(pa.concat_tables([RATINGS.empty_table(), *tables]))
-        return self._on_executors([*parts, *(entry.file for entry in entries)], rows)
+        return self.read_on_executors(entries, rows)
+
+    def read_on_executors(self, entries: Sequence[Entry], rows: int | None = None) -> OnExecutors:
+        return self._on_executors([*self._parts(entries), *(entry.file for entry in entries)], rows)
 
     def label(self, entry: Entry) -> Label:
         label = pq.read_schema(pa.BufferReader(self.folder.read(entry.file))).metadata[LABEL]
@@ -116,6 +117,10 @@ class Journal:
             entry = name.lstrip(".").partition("_")[0]
             if entry[:1].isdigit() and entry <= compaction.name and compaction.previous not in name:
                 self.folder.remove(name)
+
+    def _parts(self, entries: Sequence[Entry]) -> list[str]:
+        present = set(self.folder.names())
+        return [entry.parts for entry in entries if entry.parts in present]
 
     def _on_executors(self, names: Sequence[str], rows: int | None) -> OnExecutors:
         spark, schema = events_session(self._settings), from_arrow_schema(RATINGS)
