@@ -10,6 +10,7 @@ from pyarrow import csv
 from benchmarks.generated import START, rating_events
 from benchmarks.harness import MOVIELENS_1M, Site, report
 from tandem.engine.batches import OnExecutors
+from tandem.engine.folders import LocalFolder, write_parquet
 from tandem.engine.session import events_session, spark_session
 from tandem.model.arrays import owners_of
 from tandem.model.changes import effects_of
@@ -22,7 +23,8 @@ from tandem.model.vectors import no_users
 from tandem.streaming.generation import new_generation
 from tandem.streaming.items import ItemUpdate
 
-K, WARM_UP, REPEATS = 100, 20, 21  # the JVM is still compiling Spark's planner after ten runs
+K, ROUNDS, RUNS_PER_ROUND = 100, 3, 7
+WARM_UP = 20  # the JVM is still compiling Spark's planner after ten runs
 NEIGHBOURS = pa.schema([("item", pa.string()), ("neighbour", pa.string()), ("score", pa.float64())])
 SELF_JOIN = f"""
     WITH pairs AS (SELECT user, CAST(item AS INT) AS item FROM global_temp.ratings),
@@ -42,30 +44,32 @@ SELF_JOIN = f"""
 
 
 def main():
-    settings, began = Site(ratings__history=10_000, spark__driver_memory="4g").settings, time.perf_counter()
-    spark = spark_session(settings)
+    site, began = Site(ratings__history=10_000, spark__driver_memory="4g"), time.perf_counter()
+    spark = spark_session(site.settings)
     start = time.perf_counter() - began
     users, items = (column.to_numpy() for column in csv.read_csv(MOVIELENS_1M).columns[:2])
-    events = rating_events(users, items, np.full(len(users), START))
-    frame = events_session(settings).createDataFrame(events).coalesce(2).cache()
+    events, generation = rating_events(users, items, np.full(len(users), START)), new_generation(site.settings)
+    for number, half in enumerate(np.array_split(np.arange(len(events)), 2)):
+        write_parquet(LocalFolder(site.home / "ratings"), f"{number}.parquet", events.take(half))
+    frame = events_session(site.settings).read.parquet(str(site.home / "ratings"))
     frame.where("user < 300").createGlobalTempView("ratings")
     spark.sql(SELF_JOIN).toArrow()  # to warm up
     frame.createOrReplaceGlobalTempView("ratings")
 
-    runs = [
-        _timed(lambda: tandem(OnExecutors(frame, len(users)), new_generation(settings)))
-        for _ in range(WARM_UP + REPEATS)
-    ]
-    ours, answer = np.median([seconds for seconds, _ in runs[WARM_UP:]]), runs[-1][1]
-    theirs, expected = _timed(spark.sql(SELF_JOIN).toArrow)
-    if not np.allclose(*(np.sort(each["score"]) for each in (answer, expected))):
-        raise SystemExit("The answers differ.")
+    def run_ours():
+        return _timed(lambda: tandem(OnExecutors(frame, len(events)), generation))
+
+    first, *_ = [run_ours()[0] for _ in range(WARM_UP)]
+    ours, theirs = [], []
+    for _ in range(ROUNDS):
+        ours += [run_ours() for _ in range(RUNS_PER_ROUND)]
+        theirs.append(_timed(spark.sql(SELF_JOIN).toArrow))
+        if not np.allclose(*(np.sort(runs[-1][1]["score"]) for runs in (ours, theirs))):
+            raise SystemExit("The answers differ.")
+    ours, theirs = (np.median([seconds for seconds, _ in runs]) for runs in (ours, theirs))
     header = ["Tandem", "Spark SQL self-join", "Times as fast", "Spark's start, for both", "Tandem's first run"]
-    report(
-        "self_join",
-        header,
-        [[f"{ours:.2f} s", f"{theirs:.0f} s", f"{theirs / ours:.0f}", f"{start:.0f} s", f"{runs[0][0]:.1f} s"]],
-    )
+    row = [f"{ours:.2f} s", f"{theirs:.0f} s", f"{theirs / ours:.0f}", f"{start:.0f} s", f"{first:.1f} s"]
+    report("self_join", header, [row])
 
 
 def tandem(events, generation):
