@@ -26,7 +26,8 @@ time.sleep(100)
 def test_tuning_stays_in_its_session_and_yields_to_the_site_and_sockets_are_private_and_go_even_after_a_kill(tmp_path):
     environment = os.environ | {
         "TANDEM_HOME": str(tmp_path),
-        "TANDEM_SPARK__OPTIONS": '{"spark.sql.adaptive.enabled": true, "spark.sql.shuffle.partitions": 7}',
+        "TANDEM_SPARK__OPTIONS": '{"spark.sql.adaptive.enabled": true}',
+        "PYSPARK_SUBMIT_ARGS": "--conf spark.sql.shuffle.partitions=7 pyspark-shell",
     }
     with subprocess.Popen([sys.executable, "-c", PROGRAM], env=environment, stdout=subprocess.PIPE) as process:
         try:

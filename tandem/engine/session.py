@@ -54,9 +54,13 @@ def stream_session(settings: Settings) -> SparkSession:
 
 @functools.cache
 def _tuned(spark: SparkSession, *options: tuple[str, str]) -> SparkSession:
-    """The site's own options stand."""
-    session, given = spark.newSession(), spark.sparkContext.getConf()
-    for key, value in {SHUFFLE_PARTITIONS: str(spark.sparkContext.defaultParallelism), **dict(options)}.items():
+    return _tune(spark.newSession(), {SHUFFLE_PARTITIONS: str(spark.sparkContext.defaultParallelism), **dict(options)})
+
+
+def _tune(session: SparkSession, options: Mapping[str, str]) -> SparkSession:
+    """The site's own options stand, whether from the settings or from `spark-submit`."""
+    given = session.sparkContext.getConf()
+    for key, value in options.items():
         if given.get(key) == DEFAULTS.get(key):
             session.conf.set(key, value)
     return session
@@ -115,10 +119,7 @@ def _start(settings: Settings) -> SparkSession:
         context = SparkContext(conf=conf)
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, on_interrupt)  # pyspark has put in its own
-        session = SparkSession(context)
-        if SHUFFLE_PARTITIONS not in options:
-            session.conf.set(SHUFFLE_PARTITIONS, 4 * context.defaultParallelism)
-    return session
+        return _tune(SparkSession(context), {SHUFFLE_PARTITIONS: str(4 * context.defaultParallelism)})
 
 
 def _add_jars(jvm: Any, conf: SparkConf, jars: list[str]) -> None:
