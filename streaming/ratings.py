@@ -3,6 +3,7 @@
 import functools
 import gc
 import logging
+import sys
 import time
 
 from tandem.engine.batches import Batch, InProcess
@@ -20,6 +21,7 @@ from tandem.streaming.validation import validate_ratings
 log = logging.getLogger(__name__)
 
 OBJECTS_PER_COLLECTION = 50_000  # at Python's 700, a batch's short-lived cells set off full collections
+SECONDS_PER_THREAD = 0.0005  # at Python's 0.005, the thread that writes waits that long after each socket call
 
 
 class RatingsWriter:
@@ -62,6 +64,7 @@ class RatingsWriter:
 
     def warm_up(self) -> None:
         gc.set_threshold(OBJECTS_PER_COLLECTION)
+        sys.setswitchinterval(SECONDS_PER_THREAD)
         self._current()
 
     def commit(self, records: Batch, count: int, position: Position) -> int | None:
