@@ -1,7 +1,7 @@
 """The Python values that one step yields and the next takes, in this process or on executors."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
 from pyspark import TaskContext
@@ -68,8 +68,7 @@ def shuffle(
     """Send parcels to the shard that a column names, and give a step their values. A row of nulls only wakes it."""
 
     def apply(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        table = pa.concat_tables([PARCELS.empty_table(), *(pa.table(piece).cast(PARCELS) for piece in pieces)])
-        for result in step(Shard(task_number(), shards), unpack(table.drop_null())):
+        for result in step(Shard(task_number(), shards), _received(pieces)):
             yield from result.cast(schema).to_batches()
 
     shuffled = rows.repartitionById(shards, F.col("shard").cast("int")).drop("shard")
@@ -80,3 +79,9 @@ def task_number() -> int:
     context = TaskContext.get()
     assert context is not None
     return context.partitionId()
+
+
+def _received(pieces: Iterable[pa.RecordBatch]) -> list[Any]:
+    """The rows are freed on return, so that a step does not work beside a second copy of its input."""
+    tables = (pa.table(piece).cast(PARCELS).drop_null() for piece in pieces)
+    return unpack(pa.concat_tables([PARCELS.empty_table(), *tables]))
