@@ -4,14 +4,14 @@ import threading
 
 import pytest
 
-from tandem.schemas.tables import ITEMS
+from tandem.schemas.tables import ITEMS, USERS
 from tandem.store.overlap import WriteBehind
 from tests.support.crashes import CrashError, CrashingStore
 
 
 @pytest.fixture
 def store(site):
-    site.store.create([ITEMS])
+    site.store.create([ITEMS, USERS])
     return site.store
 
 
@@ -30,6 +30,23 @@ def test_a_read_sees_a_put_that_was_still_waiting(store):
     assert rows.get(ITEMS, [b"other"]) == {}  # which need not wait
     threading.Timer(0.05, go.set).start()
     assert rows.get(ITEMS, [b"a"]) == {b"a": {b"c:b": b"1"}}
+
+
+def test_a_read_does_not_wait_for_the_same_key_in_another_table(store):
+    read, stalled = threading.Event(), []
+
+    class Slow:
+        get = store.get
+
+        def put(self, *_):
+            stalled.append(not read.wait(5))
+
+    rows = WriteBehind(Slow())
+    with rows:
+        rows.put(USERS, {b"a": {b"u:v": b"1"}}, 1)
+        assert rows.get(ITEMS, [b"a"]) == {}
+        read.set()
+    assert stalled == [False]
 
 
 @pytest.mark.parametrize("puts", [4, 20])

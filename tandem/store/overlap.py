@@ -8,7 +8,7 @@ from typing import Any
 from tandem.schemas.tables import Table
 from tandem.store.base import Row, Rows
 
-MOST_WAITING = 4
+MOST_WAITING = 16
 
 
 class WriteBehind:
@@ -20,7 +20,7 @@ class WriteBehind:
     def __init__(self, store: Rows) -> None:
         self._store = store
         self._thread = ThreadPoolExecutor(1, "write-behind")
-        self._waiting: deque[tuple[Future[None], Collection[bytes]]] = deque()
+        self._waiting: deque[tuple[Future[None], Table, Collection[bytes]]] = deque()
 
     def __reduce__(self) -> Any:
         return self._store.__reduce__()  # executors get the store itself
@@ -32,7 +32,7 @@ class WriteBehind:
         self._wait()
 
     def get(self, table: Table, keys: Collection[bytes], family: str | None = None) -> dict[bytes, Row]:
-        if any(key in written for _, written in self._waiting for key in keys):
+        if any(key in written for _, into, written in self._waiting if into == table for key in keys):
             self._wait()
         return self._store.get(table, keys, family)
 
@@ -48,7 +48,7 @@ class WriteBehind:
                 before.result()
             self._store.put(table, rows, epoch)
 
-        self._waiting.append((self._thread.submit(put), rows))
+        self._waiting.append((self._thread.submit(put), table, rows))
 
     def _wait(self) -> None:
         if self._waiting:
