@@ -14,6 +14,7 @@ from tandem.errors import LeaseLostError, TandemError
 from tandem.schemas.tables import ITEMS, META, USERS
 from tandem.store import users
 from tandem.store.heads import ratings_head
+from tandem.streaming import users as user_step
 from tests.support.crashes import CrashError, CrashingStore, vacate
 from tests.support.naive import random_events
 from tests.support.site import as_records
@@ -32,6 +33,7 @@ def batch(number):
 @pytest.mark.usefixtures("deltas_everywhere")
 def test_a_crash_at_every_write_of_a_batch_is_recovered_exactly(any_site, monkeypatch):
     monkeypatch.setattr(users, "LEAF_BYTES", 100)
+    monkeypatch.setattr(user_step, "EVENTS_WORTH_A_SLICE", 20)
     site, sent, crashes = (
         any_site.set(ratings__history=6, ratings__similarity="pearson_correlation", ranking__preset="news"),
         random_events(1000, users=600),
