@@ -5,6 +5,7 @@ import time
 import happybase
 import numpy as np
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from Hbase_thrift import TIncrement  # happybase makes this module
 
 from benchmarks.batches import committer
@@ -17,7 +18,8 @@ from tandem.serving.view import RatingsView
 from tandem.store import open_store
 from tandem.store.heads import ratings_head
 
-BATCH, WARM_UP, INCREMENTS_PER_CALL = 10_000, 3, 5000
+BATCH, TURNS, INCREMENTS_PER_CALL = 10_000, 5, 5000
+WARM_UP = 40  # until then a new HBase spends about as much on compiling itself as Tandem does on a batch
 DELTAS = """
     WITH new AS (SELECT user, item FROM batch EXCEPT SELECT user, item FROM history),
     crossed AS (SELECT new.item AS a, history.item AS b FROM new JOIN history USING (user))
@@ -28,37 +30,47 @@ DELTAS = """
 
 
 def main():
-    site, clicks = Site(services(), ratings__history=10_000), read_clicks()  # the self-join knows no window
+    site = Site(services(), ratings__history=10_000, spark__driver_memory="4g")  # the self-join knows no window
+    clicks = read_clicks()
     load(site, clicks[:STORED_CLICKS])
-    start = STORED_CLICKS + WARM_UP * BATCH
-    history, batch = clicks[:start], clicks[start:][:BATCH]
-    items = set(pc.unique(batch["item"]).to_pylist())
+    starts = [STORED_CLICKS + number * BATCH for number in range(WARM_UP + TURNS)]
     with committer(site) as commit:
-        for first in range(STORED_CLICKS, start, BATCH):
-            commit(clicks[first:][:BATCH])
-        before = _counts(site, items)
-        ours = commit(batch)
+        for start in starts[:WARM_UP]:
+            commit(clicks[start:][:BATCH])
+        turns = [_turn(site, commit, clicks[:start], clicks[start:][:BATCH]) for start in starts[WARM_UP:]]
+    names = [*(str(number + 1) for number in range(TURNS)), "**All**"]
+    rows = [
+        [name, f"{pairs:,.0f}", f"{ours:.2f} s", f"{join:.1f} s", f"{send:.1f} s", f"{(join + send) / ours:.0f}"]
+        for name, (ours, join, send, pairs) in zip(names, [*turns, np.sum(turns, axis=0)], strict=True)
+    ]
+    header = [f"Batch of {BATCH:,} clicks", "Pairs", "Tandem", "The self-join", "Its increments", "Times as fast"]
+    report("increments", header, rows)
+
+
+def _turn(site, commit, history, batch):
+    """The seconds of Tandem, of the self-join and of its increments, and how many those were."""
+    items = set(pc.unique(batch["item"]).to_pylist())
+    before = _counts(site, items)
+    ours = commit(batch)
     after = _counts(site, items)
-    joining, incrementing, increments, counters = _usual(site, history, batch)
+    joining, incrementing, counters = _usual(site, history, batch)
     added = {pair: count - before.get(pair, 0) for pair, count in after.items() if count != before.get(pair)}
     if added != {(a, b): count for (a, b), count in counters.items() if a in items}:
         raise SystemExit("The counts differ.")
-    theirs = joining + incrementing
-    usual = f"Self-join ({joining:.1f} s), then {increments:,} increments, {INCREMENTS_PER_CALL:,} to a call"
-    rows = [
-        [name, f"{seconds:.2f} s", f"{BATCH / seconds:,.0f}", f"{theirs / seconds:.0f}"]
-        for name, seconds in (("Tandem", ours), (usual, theirs))
-    ]
-    report("increments", [f"A batch of {BATCH:,} clicks", "Time", "Events/s", "Times as fast"], rows)
+    return ours, joining, incrementing, len(counters)
 
 
 def _usual(site, history, batch):
     """It is spared keeping the history, which Spark holds in memory, and choosing neighbours."""
     spark = spark_session(site.settings)
-    spark.createDataFrame(history.select(["user", "item"])).distinct().cache().createTempView("history")
-    spark.createDataFrame(batch.select(["user", "item"])).createTempView("batch")
+    spark.catalog.clearCache()
+    for name, events in {"history": history, "batch": batch}.items():
+        path = str(site.home / f"{name}-{len(history)}.parquet")  # Spark would ship a local table with each task
+        pq.write_table(events.select(["user", "item"]), path)
+        spark.read.parquet(path).distinct().cache().createOrReplaceTempView(name)
     spark.sql(DELTAS).toArrow()  # to warm up
-    hbase, table = happybase.Connection(site.settings.hbase.host, site.settings.hbase.port), f"{site.name}_counters"
+    hbase = happybase.Connection(site.settings.hbase.host, site.settings.hbase.port)
+    table = f"{site.name}_counters_{len(history)}"
     hbase.create_table(table, {"c": {"max_versions": 1}})
 
     began = time.perf_counter()
@@ -73,7 +85,7 @@ def _usual(site, history, batch):
         for a, row in hbase.table(table).scan()
         for b, count in row.items()
     }
-    return joined - began, ended - joined, len(deltas), counters
+    return joined - began, ended - joined, counters
 
 
 def _counts(site, ids):
