@@ -18,6 +18,7 @@ DEFAULTS = {
     "spark.sql.files.openCostInBytes": str(1 << 20),
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.python.daemon.module": "tandem.engine.worker",
+    "spark.executorEnv.PYTHONSAFEPATH": "1",  # or Python files in the working folder hide the installed packages
     "spark.driver.maxResultSize": "0",
     "spark.redaction.regex": "(?i)secret|password|token|access[.]?key|jaas",
     "spark.sql.redaction.options.regex": "(?i)url|jaas",

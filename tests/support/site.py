@@ -38,7 +38,7 @@ from tests.support.waiting import eventually
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
 EXAMPLE = ROOT / "docs" / "example-ratings.csv"
-TANDEM = [sys.executable, "-m", "tandem"]
+TANDEM = [Path(sys.executable).with_name("tandem")]
 
 
 class Result(NamedTuple):
@@ -206,10 +206,17 @@ class Site:
 
     @contextlib.contextmanager
     def spawn(self, *arguments, command=TANDEM):
-        self.home.mkdir(exist_ok=True)
+        """The command, left running in a folder whose Python files neither it nor Spark's workers may import."""
+        (folder := self.home / "project").mkdir(parents=True, exist_ok=True)
+        for name in ("tandem", "numpy"):
+            (folder / f"{name}.py").write_text("raise ImportError('from the working folder')")
         with (self.home / "output.txt").open("w") as output:
             process = subprocess.Popen(
-                [*command, *map(str, arguments)], env=os.environ | self.environment, stdout=output, stderr=output
+                [*command, *map(str, arguments)],
+                cwd=folder,
+                env=os.environ | self.environment,
+                stdout=output,
+                stderr=output,
             )
         try:
             yield process
