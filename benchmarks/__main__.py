@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import DATA, services
+from benchmarks.harness import DATA, ROOT, services
 
 NAMES = sorted(
     file.stem
@@ -20,6 +20,7 @@ def run(names):
         raise SystemExit(f"There is no benchmark {min(unknown)}. There are: {', '.join(NAMES)}.")
     if not DATA.exists():
         raise SystemExit("Set DATASETS to the folder of data sets that docs/performance.md describes.")
+    os.environ["PYTHONPATH"] = str(ROOT)  # Spark's workers run functions of the benchmarks too
     return max(
         subprocess.run([sys.executable, "-c", f"from benchmarks.{name} import main; main()"]).returncode
         for name in names

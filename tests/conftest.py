@@ -116,6 +116,7 @@ def spark(tmp_path_factory, metastore):
     options = {
         "spark.default.parallelism": 2,
         "spark.sql.shuffle.partitions": 2,
+        "spark.executorEnv.PYTHONPATH": str(ROOT),  # for the tests' own stores that crash on executors
         "spark.hadoop.fs.viewfs.mounttable.tests.link./tmp": f"file://{folder.parent}",
     }
     site = Site(
