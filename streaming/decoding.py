@@ -16,6 +16,7 @@ from tandem.sources.formats import record_decoder
 from tandem.store.base import Store
 from tandem.store.reject_reasons import note_reasons
 from tandem.store.rejects import Reject, keep_rejects
+from tandem.streaming.sound_ratings import sound_ratings
 
 Event = TypeVar("Event")
 LONGEST_REASON = 500
@@ -43,7 +44,7 @@ class Decoder:
         rejects = []
         partitions, arrivals = (records[name].to_numpy().tolist() for name in ("partition", "arrival"))
         convert = self._from_site_format
-        for value, arrival, partition in zip(records["value"].to_pylist(), arrivals, partitions, strict=True):
+        for value, arrival, partition in zip(records["value"].to_numpy(), arrivals, partitions, strict=True):
             try:
                 if value is None:
                     key = records["key"][len(events)].as_py()
@@ -68,6 +69,8 @@ class Decoder:
     ) -> pa.Table:
         """Rows for the journal."""
         records = with_sound_arrivals(records, ends, now)
+        if parse is parse_rating and not self._from_site_format and (rows := sound_ratings(records)):
+            return rows
         return ratings_table([each or REJECTED_RATING for each in self.events(records, parse)], records["arrival"])
 
 

@@ -33,6 +33,11 @@ FIRST = "first"  # in place of the entry before: this one begins the journal, or
 LABEL = b"tandem"
 FEWEST_TO_MERGE, MOST_TO_MERGE = 32, 256
 LARGEST_MERGE_BYTES = 8 << 20
+# The journal is always read whole, so statistics are of no use. Times hardly repeat, so neither is their dictionary.
+PARQUET_OPTIONS = {
+    f"parquet.{name}": "false"
+    for name in ("column.statistics.enabled", "size.statistics.enabled", "enable.dictionary#time")
+}
 
 
 class Entry(NamedTuple):
@@ -85,7 +90,7 @@ class Journal:
         return events
 
     def write_parts(self, entry: Entry, events: OnExecutors) -> OnExecutors:
-        events.frame.write.mode("overwrite").parquet((self.folder / entry.parts).uri)
+        events.frame.write.mode("overwrite").options(**PARQUET_OPTIONS).parquet((self.folder / entry.parts).uri)
         return self._on_executors([entry.parts], events.rows)
 
     def publish(self, entry: Entry, events: pa.Table, label: Label) -> None:

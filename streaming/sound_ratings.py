@@ -1,0 +1,57 @@
+"""Reading many rating records a column at a time, which is faster than one by one.
+
+`parse_rating` is the definition. This gives the same rows, and gives up if that might reject any of the records.
+"""
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tandem.numeric.arrays import Array
+from tandem.schemas.events import MAX_ID_LENGTH, MAX_NESTING, MAX_RATING_BYTES, RatingEvent, event_time, type_name
+from tandem.schemas.journal import RATINGS
+from tandem.schemas.times import DAY, LAST_IN_MILLISECONDS, LAST_IN_SECONDS, SECOND
+
+_decode = msgspec.json.Decoder(RatingEvent).decode
+
+
+def sound_ratings(records: pa.Table) -> pa.Table | None:
+    """Rows for the journal, or None if the records must be read one by one."""
+    values, arrivals = records["value"].combine_chunks(), records["arrival"].to_numpy()
+    if not len(values) or values.null_count or not _are_small_and_flat(values):
+        return None
+    try:
+        events = list(map(_decode, values.cast(pa.string()).to_numpy(zero_copy_only=False)))  # The cast checks UTF-8.
+        times = _times([each.timestamp for each in events], arrivals)
+    except (ValueError, OverflowError, msgspec.DecodeError):
+        return None
+
+    ops = pa.array([each.op for each in events], pa.string()).fill_null("rate")
+    users = pa.array([str(each.user_id) for each in events], pa.string())
+    items = pa.array([None if each.item_id is None else str(each.item_id) for each in events], pa.string())
+    ratings = pc.add(pa.array([each.rating for each in events], pa.float64()).fill_null(1.0), 0.0)
+    types = pa.array([None if each.type is None else type_name(each.type) for each in events], pa.string())
+    forgets = pc.equal(ops, "forget")
+    items, types = (pc.if_else(forgets, None, each) for each in (items, types))
+    longest_id = max(pc.max(pc.utf8_length(each)).as_py() or 0 for each in (users, items))
+    if items.null_count > forgets.true_count or longest_id > MAX_ID_LENGTH or (times > arrivals + DAY).any():
+        return None
+    return pa.table([ops, users, items, ratings, times, types, arrivals], schema=RATINGS)
+
+
+def _are_small_and_flat(values: pa.Array) -> bool:
+    """A record cannot be nested deeper than it has opening brackets."""
+    _, offsets, content = values.cast(pa.large_binary()).buffers()
+    starts = np.frombuffer(offsets, np.int64)[values.offset :][: len(values) + 1]
+    letters = np.frombuffer(content, np.uint8)[: starts[-1]]
+    brackets = np.flatnonzero((letters == ord("{")) | (letters == ord("["))).searchsorted(starts)
+    return bool(np.diff(starts).max() <= MAX_RATING_BYTES and np.diff(brackets).max() <= MAX_NESTING)
+
+
+def _times(timestamps: list[int | float | str | None], arrivals: Array) -> Array:
+    if set(map(type, timestamps)) == {int} and (stamps := np.array(timestamps, np.int64)).min() >= 0:
+        return np.asarray(
+            stamps * np.select([stamps < LAST_IN_SECONDS, stamps < LAST_IN_MILLISECONDS], [SECOND, 1000], 1)
+        )
+    return np.array(list(map(event_time, timestamps, arrivals.tolist())), np.int64)
