@@ -25,12 +25,13 @@ from tandem.sources.inbox import Inbox
 from tandem.spark.batches import InProcess
 from tandem.spark.folders import open_folder
 from tandem.spark.internals import end_offsets
-from tandem.spark.session import spark_errors, stream_session
+from tandem.spark.session import spark_errors, spark_session, stream_session
 from tandem.store.base import Store
 from tandem.store.samples import SECONDS_PER_SAMPLE, MetricsSample, write_sample
 from tandem.streaming.inbox_source import InboxSource
 from tandem.streaming.progress import Progress
 from tandem.streaming.reading import Part, as_records, is_timestamp_overflow, parts_of, parts_without_spark
+from tandem.streaming.warm_up import start_workers
 from tandem.streaming.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -75,6 +76,7 @@ class Query:
         self._progress.on_query(held)
         if not drain or held.lag(self._position):
             self._writer.warm_up()
+            self._warm_up_workers(held.lag(self._position))
             query = self._start()
             try:
                 with spark_errors():
@@ -105,10 +107,17 @@ class Query:
             log.warning("%s Skipping it", describe_gaps(self._source.name, gaps))
             self._writer.commit(InProcess(RECORDS.empty_table()), 0, self._position)  # so that it is skipped only once
 
+    def _warm_up_workers(self, backlog: int) -> None:
+        """If the first batch will need Spark's Python workers, they can start while the query does."""
+        if min(backlog, self._limits.max_events) > self._limits.in_process_events:
+            start_workers(spark_session(self._settings), self._writer.worker_warm_up())
+        elif backlog and isinstance(self._source, Inbox):
+            start_workers(spark_session(self._settings), tasks=1)
+
     def _start(self) -> StreamingQuery:
         for name in self._checkpoints.names():
             self._checkpoints.remove(name)
-        spark = stream_session(self._settings)
+        spark = stream_session(self._settings, self._limits.record_bytes)
         spark.sparkContext.setLocalProperty("spark.scheduler.pool", self._kind)  # not behind a nightly job's tasks
         source, options = self._source.spark_source(self._position, self._limits.max_events)
         with _loading:

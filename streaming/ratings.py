@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from tandem.errors import TandemError
 from tandem.schemas.commits import Claim, Generation, RatingsState
@@ -96,6 +97,9 @@ class RatingsWriter(Writer[RatingsState]):
         sys.setswitchinterval(SECONDS_PER_THREAD)
         # While Spark starts. It is no daemon, since Python cannot end safely in the middle of a compilation.
         threading.Thread(target=load_loops, args=[self._current().generation], name="warm-up", daemon=False).start()
+
+    def worker_warm_up(self) -> Callable[[], None]:
+        return functools.partial(load_loops, self._current().generation)
 
     def do_idle_work(self) -> bool:
         """Compact some of the item rows that have deltas, in an epoch without events."""

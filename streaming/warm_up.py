@@ -1,8 +1,12 @@
-"""Loading the compiled loops before the first batch needs them. A new installation has yet to compile them."""
+"""Loading what the first batch needs while the query starts. A new installation has yet to compile the loops."""
 
-from collections.abc import Collection, Mapping
+import contextlib
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping
 
+import pyarrow as pa
 from msgspec.structs import replace
+from pyspark.sql import SparkSession
 
 from tandem.cooccurrence.changes import user_changes
 from tandem.cooccurrence.item_statistics import ItemStatistics
@@ -37,3 +41,19 @@ def load_loops(generation: Generation) -> None:
     for rows in update.begin([changes], Shard()):
         update.write_bases(rows, {})
         list(sum_packed(rows.items, [[row] for row in pack(rows)], len(items), parameters.statistics))
+
+
+def start_workers(spark: SparkSession, load: Callable[[], None] | None = None, tasks: int = 0) -> None:
+    """In the background, run tasks that only call `load`. By default there is one for each core."""
+
+    def task(pieces: Iterable[pa.RecordBatch]) -> Iterable[pa.RecordBatch]:
+        if load:
+            load()
+        return pieces
+
+    def run() -> None:
+        with contextlib.suppress(Exception):  # The query meets the same fault, and explains it.
+            count = tasks or spark.sparkContext.defaultParallelism
+            spark.range(count, numPartitions=count).mapInArrow(task, "id long").toArrow()
+
+    threading.Thread(target=run, name="warm-up of workers", daemon=True).start()

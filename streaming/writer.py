@@ -3,6 +3,7 @@
 import logging
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from tandem.schemas.commits import Claim, StreamState
@@ -81,6 +82,10 @@ class Writer(ABC, Generic[State]):
 
     def warm_up(self) -> None:
         """Load what the first batch would otherwise wait for."""
+
+    def worker_warm_up(self) -> Callable[[], None] | None:
+        """The same for a batch on executors, as a function that is sent to them."""
+        return None
 
     def do_idle_work(self) -> bool:
         """Do a little of the work that waits for a quiet moment, and tell whether there was any."""

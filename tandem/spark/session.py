@@ -30,7 +30,15 @@ from tandem.spark.failures import SparkFailedError as SparkFailedError
 from tandem.spark.failures import spark_errors as spark_errors
 from tandem.spark.java import Repositories, java, kafka_connector, require_matching_spark
 from tandem.spark.startup import STARTUP
-from tandem.spark.tuning import CHECKPOINT_MANAGER, DEFAULTS, NARROW_ROWS, SHUFFLE_PARTITIONS, SMALL_BATCHES
+from tandem.spark.tuning import (
+    CHECKPOINT_MANAGER,
+    DEFAULTS,
+    NARROW_ROWS,
+    SHUFFLE_PARTITIONS,
+    SMALL_BATCHES,
+    SMALL_RECORD_BYTES,
+    SMALL_RECORDS,
+)
 from tandem.store import LOCAL_STORE, describe_store
 
 log = logging.getLogger(__name__)
@@ -54,10 +62,11 @@ def events_session(settings: Settings) -> SparkSession:
     return _tuned(spark, spark.sparkContext.defaultParallelism, *NARROW_ROWS.items())
 
 
-def stream_session(settings: Settings) -> SparkSession:
-    """The same Spark, tuned for many small micro-batches."""
+def stream_session(settings: Settings, record_bytes: int = SMALL_RECORD_BYTES) -> SparkSession:
+    """The same Spark, tuned for many small micro-batches, whose records have up to that many bytes."""
     spark = spark_session(settings)
     options = SMALL_BATCHES | {CHECKPOINT_MANAGER: internals.plain_checkpoint_manager()}
+    options |= SMALL_RECORDS if record_bytes <= SMALL_RECORD_BYTES else {}
     return _tuned(spark, spark.sparkContext.defaultParallelism, *options.items())
 
 

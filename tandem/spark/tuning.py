@@ -26,9 +26,11 @@ DEFAULTS = {
     "spark.sql.redaction.options.regex": "(?i)url|jaas",
 }
 
+# At just this value Spark stops measuring an Arrow batch after every row, which costs as much as filling it.
+UNMEASURED_BATCHES = {"spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1)}
+
 NARROW_ROWS = {
-    # At just this value Spark stops measuring an Arrow batch after every row, which costs as much as filling it.
-    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+    **UNMEASURED_BATCHES,
     "spark.sql.execution.arrow.maxRecordsPerBatch": "20000",
     "spark.sql.adaptive.enabled": "false",  # the shards are given, so there is nothing to plan anew
 }
@@ -43,3 +45,6 @@ SMALL_BATCHES = {
     "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.ui.explainMode": "simple",
 }
+
+SMALL_RECORDS = {**UNMEASURED_BATCHES, "spark.sql.execution.arrow.maxRecordsPerBatch": "4000"}
+SMALL_RECORD_BYTES = 16_384  # so that an Arrow batch of them has at most 64 MB
