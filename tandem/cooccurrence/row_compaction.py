@@ -13,7 +13,7 @@ from tandem.schemas.item_layout import BASE_BYTES, DELTA_BYTES, DELTAS, WAITING_
 SMALL_ROW_BYTES = 400
 SHARE_OF_BASE = 0.1
 MOST_DELTAS = 32
-LONGEST_WAIT_MS = 10_000
+LONGEST_WAIT_MS = 3_000
 BYTES_PER_OVERDUE_ROW = 2_000  # the fixed cost of reading and writing a row, counted as bytes
 
 
