@@ -55,7 +55,9 @@ def stream(
     with contextlib.ExitStack() as held:
         sources = {kind: held.enter_context(contextlib.closing(open_source(settings, kind))) for kind in kinds}
         kinds = [kind for kind, source in sources.items() if _create(store, kind, source)]
-        streams = [_Stream(settings, store, kind, sources[kind], job, held) for kind in kinds]
+        streams = [_Stream(settings, store, kind, sources[kind], job) for kind in kinds]
+        for each in streams:
+            held.enter_context(each.lease)
         if "articles" in kinds:
             require_metastore(settings)
         for each in streams:
@@ -103,16 +105,14 @@ def _run_all(streams: Sequence["_Stream"], stop: threading.Event, options: dict[
 
 
 class _Stream:
-    def __init__(
-        self, settings: Settings, store: Store, kind: Kind, source: Source, job: str, held: contextlib.ExitStack
-    ) -> None:
+    def __init__(self, settings: Settings, store: Store, kind: Kind, source: Source, job: str) -> None:
         self.failure: BaseException | None = None
         self._settings = settings
         self._store = store
         self._kind = kind
         self._source = source
         self._progress = Progress(seconds := settings.stream.lease_seconds)
-        self._lease = held.enter_context(Lease(STREAM_RECORDS[kind](store), job, seconds, self._progress.condition))
+        self.lease = Lease(STREAM_RECORDS[kind](store), job, seconds, self._progress.condition)
         self._writer: Writer[Any] | None = None
         self._query: Query | None = None
 
@@ -123,10 +123,10 @@ class _Stream:
             self._writer.apply_settings()
 
     def lag(self) -> int:
-        return self._source.offset_range().lag(self._lease.state.position)
+        return self._source.offset_range().lag(self.lease.state.position)
 
     def describe_gaps(self) -> str:
-        gaps = self._source.offset_range().gaps(self._lease.state.position)
+        gaps = self._source.offset_range().gaps(self.lease.state.position)
         return describe_gaps(self._source.name, gaps) if gaps else ""
 
     def raise_if_stalled(self) -> None:
@@ -165,12 +165,12 @@ class _Stream:
                     failing_since, pause = now, FIRST_PAUSE_SECONDS
                 if now - failing_since >= self._settings.stream.retry_seconds:
                     raise
-                log.warning("%s Trying %s again in %g s", error, self._kind, pause)
+                log.warning("%s. Trying %s again in %g s", str(error).rstrip("."), self._kind, pause)
                 stop.wait(pause)
                 pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     def _new_writer(self) -> Writer[Any]:
-        return WRITERS[self._kind](self._settings, self._store, self._lease)
+        return WRITERS[self._kind](self._settings, self._store, self.lease)
 
 
 def _raise_if_lasting(error: Exception) -> None:

@@ -110,7 +110,7 @@ class Lease(Generic[State]):
         self._lock = threading.Lock()
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._keep_beating, name=f"{cell.name} lease", daemon=True)
-        self._record = self._cell.read()
+        self._record, self._first_read = self._cell.read(), time.monotonic()
         self.job = job
 
     @property
@@ -167,9 +167,11 @@ class Lease(Generic[State]):
             self._cell.change(give_back)
 
     def _await_vacancy(self) -> CommitRecord[State]:
+        """The holder's silence counts from when this lease was made, so the waits for several leases can overlap."""
         first = record = self._cell.read()
+        silent_since = self._first_read if first.beat == self._record.beat else time.monotonic()
         seconds = (first.owner and first.owner.seconds) or self._seconds  # the holder beats at its own pace
-        deadline = time.monotonic() + seconds
+        deadline = silent_since + seconds
         while record.owner is not None and not record.owner.is_known_dead() and time.monotonic() < deadline:
             time.sleep(min(seconds, self._seconds) / BEATS_PER_LEASE / 2)
             record = self._cell.read()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tandem.errors import LeaseHeldError, LeaseLostError
 from tandem.schemas import tables
-from tandem.store.commits import ratings_record
+from tandem.store.commits import STREAM_RECORDS, ratings_record
 from tandem.store.lease import Lease, Owner, next_epoch
 
 
@@ -29,6 +29,18 @@ def test_a_silent_writer_elsewhere_is_replaced_whatever_its_clock_says(cell):
     cell.change(lambda record: replace(record, owner=Owner("stream", "elsewhere", 1, "x"), beat=next_epoch(0) + 10**9))
     with Lease(cell, "run", 0.2):
         assert cell.read().owner.job == "run"
+
+
+def test_the_leases_of_one_silent_stream_are_waited_for_together(site, cell, monkeypatch):
+    cells = [record(site.store) for record in STREAM_RECORDS.values()]
+    for each in cells:
+        each.change(lambda record: replace(record, owner=Owner("stream", "elsewhere", 1, "x", 0.2), beat=1))
+    first, *others = [Lease(each, "run", 10) for each in cells]
+    with first:
+        monkeypatch.setattr(time, "sleep", lambda _: pytest.fail("It waited again."))
+        for each in others:
+            with each:
+                assert each.update(events=1).events == 1
 
 
 def test_a_dead_process_of_this_host_is_replaced_without_waiting_out_its_lease(cell):
