@@ -1,5 +1,6 @@
 """Keeping the keyword index: a batch at a time, or anew from all articles. Both also find the near copies."""
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from tandem.content.copies import are_copies, join_story, marks_of, suspects_of
+from tandem.content.copies import Copied, are_copies, join_story, marks_of, suspects_of
 from tandem.content.terms import Changes, by_term, index_article, postings_of, whole_term
 from tandem.schemas.keywords import ENTRY, FULL_WEIGHT, HASH_BITS, IndexedArticle, hash_of, hashes_of
 from tandem.store.base import Store
@@ -19,6 +20,7 @@ COLUMNS = ("article_id", "title", "text", "words", "keywords")
 ARTICLES_AT_ONCE = 1000
 ARTICLES_PER_RANGE = 10_000  # on average; a task of a rebuild holds one range of keys at a time
 CELLS = pa.schema([("key", pa.int64()), ("posting", pa.int64()), ("article", pa.binary())])
+COPIED = pa.schema([("article_id", pa.string()), ("copies", pa.list_(pa.string())), ("story", pa.int64())])
 MARKED = pa.schema([("range", pa.int64()), ("articles", pa.list_(pa.int64()))])
 
 
@@ -44,13 +46,8 @@ def update_index(store: Store, events: Mapping[str, Mapping[str, Any]], batch: i
 
 def find_stories(store: Store, articles: Sequence[IndexedArticle], stories: MutableMapping[str, int]) -> None:
     """Look in the index for copies of these articles, and note in `stories` which tell the same one."""
-    table = KeywordTable(store)
-    marks = table.terms({mark for each in articles for mark in marks_of(each)})
-    suspects = [suspects_of(each, marks) for each in articles]
-    others = table.articles({other for some in suspects for other in some})
-    for article, some in zip(articles, suspects, strict=True):
-        copies = [others[each].article_id for each in some if each in others and are_copies(article, others[each])]
-        join_story(article, copies, stories)
+    for copied in _find_copies(KeywordTable(store), articles):
+        join_story(copied, stories)
 
 
 def rebuild_index(store: Store, articles: DataFrame, count: int, epoch: int) -> dict[str, int]:
@@ -61,18 +58,37 @@ def rebuild_index(store: Store, articles: DataFrame, count: int, epoch: int) -> 
     def repair(cells: pa.Table) -> pa.Table:
         return _repair(store, shift, epoch, cells["range"][0].as_py(), cells)
 
-    ranges = cells.withColumn("range", F.shiftright("key", shift)).repartition(
-        4 * articles.sparkSession.sparkContext.defaultParallelism, "range"
-    )
+    tasks = 4 * articles.sparkSession.sparkContext.defaultParallelism
+    ranges = cells.withColumn("range", F.shiftright("key", shift)).repartition(tasks, "range")
     done = ranges.groupBy("range").applyInArrow(repair, from_arrow_schema(MARKED)).toArrow()
     for unused in set(range(2 * ARTICLE_KEYS >> shift)) - set(done["range"].to_pylist()):
         _repair(store, shift, epoch, unused, CELLS.empty_table())
 
-    marked, stories = np.unique(done["articles"].combine_chunks().flatten()).tolist(), dict[str, int]()
-    for first in range(0, len(marked), ARTICLES_AT_ONCE):
-        some = KeywordTable(store).articles(marked[first : first + ARTICLES_AT_ONCE])
-        find_stories(store, [some[key] for key in sorted(some)], stories)
+    stories: dict[str, int] = {}
+    if len(marked := np.unique(done["articles"].combine_chunks().flatten())):
+        suspects = articles.sparkSession.createDataFrame(pa.table({"key": marked})).repartition(tasks)
+        found = suspects.mapInArrow(functools.partial(_copied_among, store), from_arrow_schema(COPIED)).toArrow()
+        for row in sorted(found.to_pylist(), key=lambda row: hash_of(row["article_id"])):
+            join_story(Copied(**row), stories)
     return stories
+
+
+def _find_copies(table: KeywordTable, articles: Sequence[IndexedArticle]) -> Iterator[Copied]:
+    marks = table.terms({mark for each in articles for mark in marks_of(each)})
+    suspects = [suspects_of(each, marks) for each in articles]
+    others = table.articles({other for some in suspects for other in some})
+    for article, some in zip(articles, suspects, strict=True):
+        if copies := [others[each].article_id for each in some if each in others and are_copies(article, others[each])]:
+            yield Copied.of(article, copies)
+
+
+def _copied_among(store: Store, pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    table = KeywordTable(store)
+    for piece in pieces:
+        for first in range(0, len(piece), ARTICLES_AT_ONCE):
+            articles = table.articles(piece["key"].slice(first, ARTICLES_AT_ONCE).to_pylist())
+            found = _find_copies(table, list(articles.values()))
+            yield pa.RecordBatch.from_pylist([each._asdict() for each in found], COPIED)
 
 
 def _indexed(event: Mapping[str, Any]) -> IndexedArticle:

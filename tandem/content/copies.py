@@ -8,6 +8,7 @@ index, called marks, by which a copy is found. Numbers count, so that two days' 
 import re
 from collections import defaultdict
 from collections.abc import Mapping, MutableMapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,18 @@ MOST_SUSPECTS = 20
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
+
+
+class Copied(NamedTuple):
+    """An article that has near copies."""
+
+    article_id: str
+    copies: Sequence[str]
+    story: int  # the number that they get if none of them has one yet
+
+    @staticmethod
+    def of(article: IndexedArticle, copies: Sequence[str]) -> "Copied":
+        return Copied(article.article_id, copies, hash_of(article.fingerprint.hex()))
 
 
 def fingerprint_of(title: str, body: str) -> tuple[bytes, int]:
@@ -68,12 +81,11 @@ def are_copies(one: IndexedArticle, other: IndexedArticle) -> bool:
     return len(set(sample.tolist()).intersection(theirs.tolist())) >= SHARED * max(len(sample), 1)
 
 
-def join_story(article: IndexedArticle, copies: Sequence[str], stories: MutableMapping[str, int]) -> None:
+def join_story(copied: Copied, stories: MutableMapping[str, int]) -> None:
     """Give an article and its copies one number in `stories`: the one that a copy already has, if any."""
-    if copies:
-        known = (stories[each] for each in (article.article_id, *copies) if stories.get(each))
-        story = next(known, None) or hash_of(article.fingerprint.hex())
-        stories.update((each, story) for each in (article.article_id, *copies) if not stories.get(each))
+    members = copied.article_id, *copied.copies
+    story = next(filter(None, map(stories.get, members)), copied.story)
+    stories.update((each, story) for each in members if not stories.get(each))
 
 
 def _letters(text: str) -> bytes:
