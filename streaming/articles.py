@@ -49,16 +49,16 @@ class ArticlesWriter(Writer[ArticlesState]):
         self._loaded: Corpus | None = None
         self._has_warned = False
         # A training rebuilds the keyword index at its end, so what it takes in at its start need not be indexed twice.
-        self._keeps_index = lease.job != TRAINING
+        self._feeds_training = lease.job == TRAINING
 
     @property
     def limits(self) -> Limits:
-        most = MOST_ARTICLES if self._keeps_index else MOST_BEFORE_TRAINING
+        most = MOST_BEFORE_TRAINING if self._feeds_training else MOST_ARTICLES
         return Limits(min(self._settings.stream.max_events, most), most, MAX_ARTICLE_BYTES, TRIGGER)
 
     def commit(self, records: Batch, count: int, position: Position) -> int | None:
         self.do_idle_work()
-        state = self._lease.state if self._keeps_index else self._lease.update(index_lags=True)
+        state = self._lease.update(index_lags=True) if self._feeds_training else self._lease.state
         received = with_sound_arrivals(records.collect(), position.offsets, time.time_ns() // 1000)
         epoch = next_epoch(max(state.epoch, state.version.cut))
 
@@ -85,12 +85,12 @@ class ArticlesWriter(Writer[ArticlesState]):
 
     def apply_settings(self) -> None:
         version, source = self._lease.state.version, self._settings.articles.vectors
-        if version.number and version.given != (source == "given") and self._keeps_index:
+        if version.number and version.given != (source == "given") and not self._feeds_training:
             log.warning('articles.vectors = "%s" takes effect with the next `tandem train`', source)
 
     def do_idle_work(self) -> bool:
         self._switch_if_ready()
-        if self._lease.state.index_lags and self._keeps_index:
+        if self._lease.state.index_lags and not self._feeds_training:
             log.info("Building the keyword index")
             self._reindex(self._corpus(), next_epoch(self._lease.state.epoch))
         return False
@@ -112,11 +112,11 @@ class ArticlesWriter(Writer[ArticlesState]):
 
     def _apply(self, claim: Claim, events: pa.Table) -> int:
         """Returns the epoch of the attributes' last snapshot."""
-        latest = self._corpus().winners(events)
-        changed = self._corpus().apply(latest, claim.entry, claim.epoch)
+        winners = self._corpus().winners(events)
+        changed = self._corpus().apply(winners, claim.entry, claim.epoch)
         stored = self._attributes.follow(self._lease.state)
         if not self._lease.state.index_lags:
-            indexed = update_index(self._store, latest, entry_epoch(claim.entry), claim.epoch)
+            indexed = update_index(self._store, winners, entry_epoch(claim.entry), claim.epoch)
             # An edited article may have left its story, so those of this batch all look for their copies anew.
             found = dict.fromkeys(changed, 0)
             find_stories(self._store, indexed, ChainMap(found, self._attributes.stories))

@@ -145,9 +145,10 @@ class _Training:
                     f"{model.articles:,}",
                 )
 
+        channels = {channel for channel, size in sizes.items() if size} | old.keys()  # A delete names no channel.
         at_once = CHANNELS_PER_CORE * articles.sparkSession.sparkContext.defaultParallelism
         with ThreadPoolExecutor(min(at_once, MOST_CHANNELS_AT_ONCE)) as threads:
-            list(threads.map(one, sorted({*sizes, *old}, key=lambda channel: -sizes.get(channel, 0))))
+            list(threads.map(one, sorted(channels, key=lambda channel: -sizes.get(channel, 0))))
         return dict(sorted(trained.items())), dict(sorted(skipped.items()))
 
     def _stage(self, warehouse: Warehouse, version: ModelVersion, articles: DataFrame, work: Folder) -> None:

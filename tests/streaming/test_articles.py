@@ -43,7 +43,7 @@ SMALL_MODELS = {"articles__neighbours": 5, "articles__vector_size": 16, "article
 def trained(tmp_path_factory, spark, metastore, services):
     site = Site(tmp_path_factory.mktemp("news"), services | metastore, **SMALL_MODELS)
     on_empty_tables(site, site.name)
-    site.publish([*OLD, TINY, b"not an article"], "articles")
+    site.publish([*OLD, TINY, b"not an article", {"op": "delete", "article_id": "never sent"}], "articles")
     site.first_training = site.cli("train")
     site.first_vectors = site.export("article_vectors")
     return site
@@ -80,6 +80,7 @@ def model_of(site, channel):
 def test_training_covers_each_channel_and_reports_a_tiny_one(trained):
     assert trained.first_training.status == 0
     assert "Channel tiny was not trained: it has 1 article" in trained.first_training.err
+    assert trained.first_training.err.count("was not trained") == 1  # A deleted article makes no channel.
     status = trained.status()["articles"]
     assert (status["embedded"], status["no_model"], status["rejects"], status["channels"]) == (
         120,
