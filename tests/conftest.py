@@ -13,12 +13,10 @@ import pytest
 
 from tandem.errors import TandemError
 from tandem.schemas import tables
-from tandem.services.daemon import Daemon
 from tandem.services.local import LocalServices
-from tandem.spark.java import spark_jars
 from tandem.spark.session import spark_session
+from tests.support.metastore import start_metastore
 from tests.support.site import ROOT, Site
-from tests.support.waiting import eventually, free_port, is_listening
 
 pytest_plugins = ["tests.support.own_servers"]
 
@@ -103,33 +101,10 @@ def services(request):
 
 @pytest.fixture(scope="session")
 def metastore(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("metastore"), free_port()
-    options = {
-        "javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={folder}/db;create=true",
-        "datanucleus.schema.autoCreateAll": "true",
-        "hive.metastore.schema.verification": "false",
-        "hive.metastore.warehouse.dir": f"file://{folder}/warehouse",
-        "log4j.configurationFile": "org/apache/spark/log4j2-defaults.properties",
-    }
-    launcher = Path(__file__).with_name("support") / "LoopbackMetastore.java"
-    server = Daemon(
-        folder,
-        "metastore",
-        (
-            "-Xmx512m",
-            *(f"-D{key}={value}" for key, value in options.items()),
-            "-cp",
-            f"{spark_jars()}/*",
-            str(launcher),
-            str(port),
-        ),
-    )
-    server.start()
-    time.sleep(1)
-    eventually(lambda: is_listening(port) or not server.process(), pause=0.3)
+    server, uri = start_metastore(tmp_path_factory.mktemp("metastore"))
     if not server.process():
         unavailable(f"The metastore needs a JDK: {server.log.read_text()[-1000:]}")
-    yield {"TANDEM_HIVE__METASTORE_URI": f"thrift://127.0.0.1:{port}"}
+    yield {"TANDEM_HIVE__METASTORE_URI": uri}
     server.stop(patience=0)
 
 

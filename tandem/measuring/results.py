@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -16,11 +16,9 @@ FEWEST_CLICKS = 10  # in all variants together, for a verdict
 OVERLAP = 60 * SECOND  # for which two designs may both be served, as when servers are restarted in turn
 
 
-class Row(Struct):
+class Figures(Struct, kw_only=True):
     """`clicks` counts the lists that were clicked. `low` and `high` bound `click_rate` at 95%."""
 
-    placement: str
-    variant: str | None
     users: int
     lists: int
     clicks: int
@@ -29,17 +27,16 @@ class Row(Struct):
     high: float
 
 
-class VariantResult(Struct):
+class Row(Figures):
+    placement: str
+    variant: str | None
+
+
+class VariantResult(Figures):
     """Over all placements."""
 
     variant: str
     share: float
-    users: int
-    lists: int
-    clicks: int
-    click_rate: float
-    low: float
-    high: float
 
 
 class ExperimentResult(Struct):
@@ -91,7 +88,7 @@ def fill_in(results: Results, totals: Totals, others: Sequence[Totals], min_user
     """With one design's totals. `others` are those of the other designs that are kept."""
     tallies = sorted(totals.tallies.values(), key=lambda each: (each.placement or "", each.variant or ""))
     results.rows = [
-        Row(each.placement, each.variant, *_figures(each)) for each in tallies if each.placement and each.sums
+        Row(each.placement, each.variant, **_figures(each)) for each in tallies if each.placement and each.sums
     ]
     results.simulated |= totals.simulated
     points = [each for each in totals.series if each.time < totals.updated] + latest_points(totals)
@@ -101,7 +98,7 @@ def fill_in(results: Results, totals: Totals, others: Sequence[Totals], min_user
     ]
     if totals.design.name:
         shares, by_variant = totals.design.shares, {str(name): each for name, each in overall(totals).items()}
-        variants = [VariantResult(name, shares[name], *_figures(each)) for name, each in by_variant.items()]
+        variants = [VariantResult(name, shares[name], **_figures(each)) for name, each in by_variant.items()]
         times = format_time(totals.first_list), format_time(totals.last_list)
         results.experiment = ExperimentResult(totals.design.name, *times, variants)
         results.verdict = verdict(by_variant, min_users)
@@ -137,9 +134,10 @@ def verdict(tallies: Mapping[str, Tally], min_users: int) -> Verdict:
     return Verdict("too_early", None, text, comparisons)
 
 
-def _figures(tally: Tally) -> tuple[int, int, int, float, float, float]:
+def _figures(tally: Tally) -> dict[str, Any]:
     found = estimate(tally.sums)
-    return tally.users, found.lists, found.clicks, found.rate, found.low, found.high
+    counts = {"users": tally.users, "lists": found.lists, "clicks": found.clicks}
+    return {**counts, "click_rate": found.rate, "low": found.low, "high": found.high}
 
 
 def _about_the_split(variants: Sequence[VariantResult]) -> Iterator[str]:

@@ -5,20 +5,16 @@ import json
 import random
 import tempfile
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tandem.batch.rebuild.job import rebuild
-from tandem.cooccurrence.packing import sum_packed
 from tandem.errors import InputError
-from tandem.numeric.arrays import owners_of
 from tandem.schemas.times import SECOND, parse_time
 from tandem.store.commits import ratings_record
-from tandem.store.item_rows import ItemTable
-from tandem.store.item_statistics import StoredStatistics
 from tests.support import naive
+from tests.support.counts import counts_in
 from tests.support.crashes import CrashError, CrashingStore, vacate
 from tests.support.naive import START
 from tests.support.site import Site
@@ -57,17 +53,6 @@ def with_weights(site, weights=WEIGHTS, own_pairs=("buy",)):
     return site.set(events__weights=json.dumps(weights), events__own_pairs=json.dumps(own_pairs))
 
 
-def own_counts(site, name):
-    generation = site.state.generation.own_pairs[name]
-    ids = np.array(StoredStatistics(site.store, generation.name).follow(generation).ids, object)
-    cells = [row.up_to(generation.epoch) for row in ItemTable(site.store, generation).read_rows(range(len(ids)))]
-    return {
-        (a, b): count
-        for rows in sum_packed(np.arange(len(ids)), cells, len(ids), 1)
-        for a, b, count in zip(ids[rows.items[owners_of(rows.starts)]], ids[rows.others], rows.users, strict=True)
-    }
-
-
 def assert_equals_naive(site, events):
     weights, options = site.settings.events.weights, site.settings.ratings
     stored = {}
@@ -79,7 +64,9 @@ def assert_equals_naive(site, events):
     listed = {(a, b): float(score) for a, b, score in site.export("neighbours")}
     assert listed.keys() == naive.similarities_of(windows, options.similarity).keys()
     for name in site.settings.events.own_pairs:
-        assert own_counts(site, name) == naive.counts_of(naive.typed_windows_of(events, weights, options.history, name))
+        assert counts_in(site.store, site.state.generation.own_pairs[name]) == naive.counts_of(
+            naive.typed_windows_of(events, weights, options.history, name)
+        )
 
 
 @settings(max_examples=40)

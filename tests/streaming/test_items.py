@@ -18,9 +18,9 @@ from tandem.store.commits import items_record
 from tandem.streaming import items_journal
 from tandem.streaming.items import _in_order, restore_items
 from tandem.streaming.supervisor import stream
-from tests.support.catalogue import commit_items, ids, item, items_writer
+from tests.support.catalogue import commit_items, ids, item
 from tests.support.crashes import CrashError, CrashingStore, vacate
-from tests.support.site import Site, example_events
+from tests.support.site import Site, commit_batch, example_events
 from tests.support.waiting import eventually, free_port
 
 FIRST = [item(1, "Toy Story", genres=["Animation", "Comedy"], year=1995), item(2, "Heat", genres=["Crime"]), item(3)]
@@ -106,7 +106,7 @@ def test_a_reader_that_follows_and_one_that_starts_late_agree_with_a_plain_model
             assert offered(reader, *rules) == sorted(name for name, each in live.items() if passes(each))
 
     site.commit([{"user_id": 1, "item_id": 0}])
-    with items_writer(site) as commit:
+    with site.writer(kind="items") as writer:
         for number in range(60):
             events = []
             for name in [str(draw.randrange(1, 5 + number)) for _ in range(4)] + ["0"] * (number == 0):
@@ -119,7 +119,7 @@ def test_a_reader_that_follows_and_one_that_starts_late_agree_with_a_plain_model
                 else:
                     events.append({"item_id": name, "attributes": change, "available": chance > 0.3})
                     model.setdefault(name, {}).update(change, available=chance > 0.3)
-            commit(events)
+            commit_batch(writer, events)
             if not 20 < number < 45:  # It falls behind by more than two bases.
                 assert_agrees(following)
             assert len(list(journal_of(site).iterdir())) <= 8

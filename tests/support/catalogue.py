@@ -1,15 +1,11 @@
 """Describing items without Spark or Hive, for tests of what reads them."""
 
-import contextlib
-
 from tandem.schemas import tables
 from tandem.schemas.articles import Article, ArticleAttributes
-from tandem.spark.batches import InProcess
 from tandem.store.articles import ArticleTables, StoredAttributes
-from tandem.store.commits import articles_record, items_record
-from tandem.store.lease import Lease, next_epoch
-from tandem.streaming.items import ItemsWriter
-from tests.support.site import as_records
+from tandem.store.commits import articles_record
+from tandem.store.lease import next_epoch
+from tests.support.site import commit_batch
 
 
 def catalogue(site, articles, attributes=None, deleted=()):
@@ -29,20 +25,10 @@ def catalogue(site, articles, attributes=None, deleted=()):
     cell.amend(epoch=epoch, attributes_base=stored.write(changed, epoch))
 
 
-@contextlib.contextmanager
-def items_writer(site, store=None):
-    """Yields a function that commits a batch of item events."""
-    site.store.create(tables.ALL)
-    with Lease(items_record(store or site.store), "stream", 3) as lease:
-        writer = ItemsWriter(site.settings, store or site.store, lease)
-        writer.resume()
-        yield lambda events: writer.commit(InProcess(as_records(events)), len(events), writer.position)
-
-
 def commit_items(site, *batches, store=None):
-    with items_writer(site, store) as commit:
+    with site.writer(store, "items") as writer:
         for events in batches:
-            commit(events)
+            commit_batch(writer, events)
 
 
 def item(item_id, title=None, **attributes):

@@ -1,35 +1,19 @@
 """Driving the stream of served lists, without a query around it."""
 
-import contextlib
-
 import msgspec
 
-from tandem.schemas import tables
 from tandem.serving.results import read_results
 from tandem.sources import open_source
-from tandem.spark.batches import InProcess
 from tandem.store.commits import lists_record
-from tandem.store.lease import Lease
-from tandem.streaming.lists import ListsWriter
 from tests.support.naive_results import DESIGN, as_record, as_table
-from tests.support.site import as_records
-
-
-@contextlib.contextmanager
-def lists_writer(site, store=None):
-    site.store.create(tables.ALL)
-    with Lease(lists_record(store or site.store), "stream", 3) as lease:
-        writer = ListsWriter(site.settings, store or site.store, lease)
-        writer.resume()
-        writer.apply_settings()
-        yield writer
+from tests.support.site import commit_batch
 
 
 def commit_records(site, records=(), store=None):
     """Then the writer also takes the queued clicks, and sweeps if that is due."""
-    with lists_writer(site, store) as writer:
+    with site.writer(store, "lists") as writer:
         if records:
-            writer.commit(InProcess(as_records(records)), len(records), writer.position)
+            commit_batch(writer, records)
         while writer.do_idle_work():
             pass
 

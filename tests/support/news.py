@@ -7,12 +7,7 @@ import numpy as np
 import pytest
 
 from tandem.demo.site import Site as Newsroom
-from tandem.schemas import tables
-from tandem.spark.batches import InProcess
-from tandem.store.commits import articles_record
-from tandem.store.lease import Lease
-from tandem.streaming.articles import ArticlesWriter
-from tests.support.site import as_records
+from tests.support.site import commit_batch
 
 
 def articles():
@@ -52,8 +47,5 @@ def assert_lists_are_exact(site):
 
 
 def commit(site, events, store=None):
-    site.store.create(tables.ALL)
-    with Lease(articles_record(store or site.store), "stream", 3) as lease:
-        writer = ArticlesWriter(site.settings, store or site.store, lease)
-        writer.resume()
-        writer.commit(InProcess(as_records(events)), len(events), writer.position)
+    with site.writer(store, "articles") as writer:
+        commit_batch(writer, events)

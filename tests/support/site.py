@@ -30,9 +30,9 @@ from tandem.serving.status import read_status
 from tandem.spark.batches import InProcess, OnExecutors
 from tandem.spark.session import spark_session
 from tandem.store import open_store
-from tandem.store.commits import ratings_record
+from tandem.store.commits import STREAM_RECORDS, ratings_record
 from tandem.store.lease import Lease
-from tandem.streaming.ratings import RatingsWriter
+from tandem.streaming.supervisor import WRITERS
 from tests.support import naive
 from tests.support.waiting import eventually
 
@@ -73,6 +73,10 @@ def as_records(events):
     )
 
 
+def commit_batch(writer, events):
+    writer.commit(InProcess(as_records(events)), len(events), writer.position)
+
+
 class Site:
     """Keywords are settings, such as `ratings__history=3`."""
 
@@ -108,11 +112,11 @@ class Site:
         return read_status(self.settings)
 
     @contextlib.contextmanager
-    def writer(self, store=None):
+    def writer(self, store=None, kind="ratings"):
         """The commit protocol alone, without a query around it."""
         self.store.create(tables.ALL)
-        with Lease(ratings_record(store or self.store), "stream", 3) as lease:
-            writer = RatingsWriter(self.settings, store or self.store, lease)
+        with Lease(STREAM_RECORDS[kind](store or self.store), "stream", 3) as lease:
+            writer = WRITERS[kind](self.settings, store or self.store, lease)
             writer.resume()
             writer.apply_settings()
             yield writer
