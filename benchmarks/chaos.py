@@ -1,7 +1,12 @@
-"""Fifty seeded faults under load, on real Kafka and HBase. Afterwards the store must equal the naive model."""
+"""Seeded faults under load, on real Kafka, HBase and Hive. After each round, the store must equal a plain model.
+
+`CHAOS_FAULTS=20` makes only the first of them.
+"""
 
 import contextlib
+import itertools
 import json
+import os
 import random
 import shutil
 import signal
@@ -12,28 +17,48 @@ from collections import Counter
 
 import psutil
 
+from benchmarks.chaos_load import HISTORY, LISTS_PER_BURST, OWN_PAIRS, WEIGHTS, Load, stored_and_expected
 from benchmarks.harness import TANDEM, Site, report, services, wait_for
-from tandem.errors import UnreachableError
+from tandem import Recommender
+from tandem.errors import DamagedError, MovedError, UnreachableError
+from tandem.ranking.ranker import Ranker
 from tandem.sources import open_source
 from tandem.store import open_store
-from tandem.store.commits import ratings_record
-from tests.support import naive
+from tandem.store.commits import STREAM_RECORDS, articles_record, ratings_record
+from tandem.store.measures import MeasuresTable
+from tandem.store.rankers import learning_record, read_ranker
+from tests.support.metastore import start_metastore
+from tests.support.waiting import is_listening
 
-FAULTS, EVENTS_PER_SECOND, HISTORY = 50, 200, 20
+FAULTS_PER_ROUND = 20
+JOBS = ("rebuild", "learn", "train", "learn")  # run in turn all the while, so the other faults strike them too
+LEASE_SECONDS = 4
 
 
 class Chaos:
     def __init__(self):
         self.servers = services()
-        self.site = Site(
+        self.site = site = Site(
             self.servers,
             ratings__history=HISTORY,
-            stream__lease_seconds=4,
+            events__weights=json.dumps(WEIGHTS),
+            events__own_pairs=json.dumps([OWN_PAIRS]),
+            measure__enabled=True,
+            articles__vector_size=16,
+            articles__topics=2,
+            stream__lease_seconds=LEASE_SECONDS,
+            stream__in_process_events=1000,
             hbase__timeout_seconds=1,
-            stream__in_process_events=500,
         )
-        self.chance, self.sent, self.done = random.Random(1), [], threading.Event()
-        self.stream = self._start("stream")
+        self.metastore, uri = start_metastore(site.home)
+        site.set(hive__metastore_uri=uri)
+        self.store, self.recommender = open_store(site.settings, writer=True), Recommender(site.settings)
+        self.sources = {kind: open_source(site.settings, kind) for kind in STREAM_RECORDS}
+        for source in self.sources.values():
+            source.create()
+        self.chance, self.load, self.ended = random.Random(1), Load(site.settings), Counter()
+        self.stream, self._jobs, self.job = self._start("stream"), itertools.cycle(JOBS), None
+        self._working_pid = None
 
     def kill_the_stream(self):
         self.stream.kill()
@@ -41,34 +66,46 @@ class Chaos:
         self.stream = self._start("stream")
 
     def pause_the_stream_until_another_has_taken_over(self):
-        paused = self.stream
-        paused.send_signal(signal.SIGSTOP)
-        self.stream = self._start(
-            "stream", TANDEM_HIVE__DATABASE="other", TANDEM_HOME=str(self.site.home / f"spare{paused.pid}")
-        )
-        self.await_commit()
-        paused.send_signal(signal.SIGCONT)
+        (paused := self.stream).send_signal(signal.SIGSTOP)
+        try:
+            self.stream = self._start("stream")
+            self.await_commits()
+        finally:
+            paused.send_signal(signal.SIGCONT)
         with contextlib.suppress(subprocess.TimeoutExpired):
             paused.wait(120)
         if paused.returncode != 1:
             paused.send_signal(signal.SIGABRT)  # which prints its threads
             raise SystemExit("The replaced stream did not stop with an error.")
 
-    def delete_the_checkpoint(self):
+    def freeze_the_stream_or_spark(self):
+        python = psutil.Process(self.stream.pid)
+        self._stall(self.chance.choice([python, *python.children()]), LEASE_SECONDS / 2)
+
+    def delete_the_checkpoints(self):
         shutil.rmtree(self.site.home / "checkpoints", ignore_errors=True)
 
     def kill_a_task_on_an_executor(self):
-        self._send(3000)  # more than runs in process
-        time.sleep(0.5 + self.chance.random())
-        for child in psutil.Process(self.stream.pid).children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                if "tandem.spark.worker" in child.cmdline() and not child.children():
-                    child.kill()
+        """The burst is more than runs in process. This waits for one of its tasks to be busy."""
+        self.load.send(LISTS_PER_BURST)
+        deadline = time.monotonic() + 20
+        while time.monotonic() < deadline:
+            for child in psutil.Process(self.stream.pid).children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    is_task = "tandem.spark.worker" in psutil.Process(child.ppid()).cmdline()
+                    if is_task and child.status() == psutil.STATUS_RUNNING:
+                        return child.kill()
+            time.sleep(0.02)
+        return self.kill_a_task_on_an_executor()
 
     def stall_the_thrift_server(self):
-        (thrift := self.servers.thrift().process()).suspend()
-        time.sleep(self.chance.uniform(1, 8))
-        thrift.resume()
+        self._stall(self.servers.thrift().process(), 8)
+
+    def stall_the_region_server(self):
+        self._stall(self.servers.master().process(), 8)
+
+    def stall_the_broker(self):
+        self._stall(self.servers.broker().process(), 8)
 
     def kill_the_thrift_server(self):
         self.servers.thrift().stop(patience=0)
@@ -78,91 +115,141 @@ class Chaos:
         self.servers.broker().stop(patience=0)
         self.servers.up()
 
-    def kill_a_rebuild(self):
-        rebuild = self._start("rebuild")
-        time.sleep(self.chance.uniform(10, 35))
-        rebuild.kill()
-        rebuild.wait()
+    def kill_the_metastore(self):
+        port = int(self.metastore.arguments[-1])
+        self.metastore.stop(patience=0)
+        wait_for(lambda: not is_listening(port))
+        self.metastore.start()
+        wait_for(lambda: is_listening(port), pause=0.2)
 
-    def await_commit(self):
-        """Until the latest stream has committed events that were sent after the fault."""
-        state = ratings_record(open_store(self.site.settings))
-        with contextlib.closing(open_source(self.site.settings, "ratings")) as topic:
-            sent = sum(topic.offset_range().end.values())
+    def kill_the_nightly_job(self):
+        self._keep_a_job_running()
+        time.sleep(self.chance.uniform(0, 3))
+        self.job.kill()
+
+    def await_commits(self):
+        """Until the latest stream has committed all that each topic holds now, and a full list is served."""
+        ends = {}
 
         def committed():
             if self.stream.poll() is not None:
-                raise SystemExit("The stream gave up.")
-            with contextlib.suppress(UnreachableError):
-                now = state.read()
+                if self.stream.pid == self._working_pid:
+                    raise SystemExit("The stream gave up.")
+                self.stream = self._start("stream")  # It is refused while a nightly job stands in for the last one.
+            with contextlib.suppress(UnreachableError, MovedError):
+                for kind, source in self.sources.items():
+                    ends[kind] = ends.get(kind) or source.offset_range()
+                records = {kind: record(self.store).read() for kind, record in STREAM_RECORDS.items()}
                 return (
-                    now.owner and now.owner.pid == self.stream.pid and sum(now.state.position.offsets.values()) > sent
+                    all(
+                        now.owner and now.owner.pid == self.stream.pid and not ends[kind].lag(now.state.position)
+                        for kind, now in records.items()
+                    )
+                    and self._serves()
                 )
 
-        wait_for(committed, pause=0.1)
+        wait_for(committed, pause=0.2)
+        self._working_pid = self.stream.pid
+        self._keep_a_job_running()
 
-    def keep_sending(self):
-        while not self.done.wait(0.25):
-            self._send(EVENTS_PER_SECOND // 4)
+    def compare(self):
+        """With the load held back. By what they are, how many facts were checked and how many differ."""
+        with self.load.lock:
+            self.load.flush()
+            self.await_commits()
+            wait_for(lambda: not MeasuresTable(self.store).queued(b"", 1), pause=0.2)
+            wait_for(lambda: not articles_record(self.store).read().state.index_lags, pause=0.2)
+            for _ in range(5):  # A rebuild may replace the generation while it is read.
+                with contextlib.suppress(MovedError, DamagedError, UnreachableError):
+                    before, facts = self._generation(), stored_and_expected(self.load)
+                    if before == self._generation():
+                        return {name: (len(model), len(stored ^ model)) for name, (stored, model) in facts.items()}
+        raise SystemExit("The store cannot be read.")
 
-    def _send(self, count):
-        events = naive.random_events(count, seed=len(self.sent), users=3000, items=400)
-        events = [event | {"timestamp": event["timestamp"] + len(self.sent) // 1000} for event in events]
-        self.sent += events
-        while True:  # a send that failed may have arrived in part, which makes duplicates
-            with (
-                contextlib.suppress(UnreachableError),
-                contextlib.closing(open_source(self.site.settings, "ratings")) as topic,
-            ):
-                return topic.append([(event["user_id"].encode(), json.dumps(event).encode()) for event in events])
-            time.sleep(0.5)
+    def stop(self):
+        for process in filter(None, (self.stream, self.job)):
+            process.kill()
+            process.wait()
+        self.metastore.stop(patience=0)
 
-    def _start(self, command, **variables):
-        shared = {f"TANDEM_STREAM__{name.upper()}": str(self.site.home / name) for name in ("journal", "checkpoints")}
-        return subprocess.Popen(
-            [*TANDEM, command], env=self.site.environment | shared | variables | {"PYTHONFAULTHANDLER": "1"}
-        )
+    def _generation(self):
+        return ratings_record(self.store).read().state.generation.name
+
+    def _serves(self):
+        """Readers pass over a damaged ranker, so it is loaded here too."""
+        if version := learning_record(self.store).read().state.version:
+            Ranker(read_ranker(self.store, version))
+        if len(self.recommender.recommend("u0").items) < 10:
+            raise SystemExit("A list is short.")
+        return True
+
+    def _keep_a_job_running(self):
+        if self.job and (status := self.job.poll()) is not None:
+            name, said = self.job.args[-2], self.job.stdout.read()
+            self.ended[name, "Done" if status == 0 else "Killed" if status < 0 else "Stopped by a fault"] += 1
+            if name == "rebuild" and status == 0:
+                self.ended["drift"] += sum(
+                    json.loads(said)["drift"][each] for each in ("users", "pairs", "items", "lists")
+                )
+            self.job = None
+        self.job = self.job or self._start(next(self._jobs), "--json", stdout=subprocess.PIPE)
+
+    def _stall(self, process, most_seconds):
+        process.suspend()
+        time.sleep(self.chance.uniform(0.5, most_seconds))
+        process.resume()
+
+    def _start(self, *arguments, **options):
+        environment = self.site.environment | {"PYTHONFAULTHANDLER": "1"}
+        return subprocess.Popen([*TANDEM, *arguments], env=environment, cwd=self.site.home, **options)
+
+
+FAULTS = {
+    Chaos.kill_the_stream: 16,
+    Chaos.pause_the_stream_until_another_has_taken_over: 4,
+    Chaos.freeze_the_stream_or_spark: 33,
+    Chaos.delete_the_checkpoints: 32,
+    Chaos.kill_a_task_on_an_executor: 20,
+    Chaos.stall_the_thrift_server: 25,
+    Chaos.stall_the_region_server: 20,
+    Chaos.stall_the_broker: 20,
+    Chaos.kill_the_thrift_server: 8,
+    Chaos.kill_the_broker: 5,
+    Chaos.kill_the_metastore: 3,
+    Chaos.kill_the_nightly_job: 14,
+}
 
 
 def main():
-    chaos = Chaos()
-    shares = {
-        chaos.kill_the_stream: 5,
-        chaos.pause_the_stream_until_another_has_taken_over: 2,
-        chaos.delete_the_checkpoint: 12,
-        chaos.kill_a_task_on_an_executor: 10,
-        chaos.stall_the_thrift_server: 10,
-        chaos.kill_the_thrift_server: 5,
-        chaos.kill_the_broker: 3,
-        chaos.kill_a_rebuild: 3,
-    }
-    faults = chaos.chance.sample(list(shares), FAULTS, counts=shares.values())
-    load = threading.Thread(target=chaos.keep_sending, daemon=True)
-    load.start()
+    chaos, checked, wrong = Chaos(), Counter(), Counter()
+    faults = chaos.chance.sample(list(FAULTS), sum(FAULTS.values()), counts=FAULTS.values())
+    faults = faults[: int(os.environ.get("CHAOS_FAULTS", len(faults)))]
     try:
+        chaos.load.send(LISTS_PER_BURST)
+        chaos.load.flush()
+        threading.Thread(target=chaos.load.keep_sending, daemon=True).start()
         for number, fault in enumerate(faults, 1):
-            chaos.await_commit()
-            print(number, fault.__name__, flush=True)
-            fault()
-        chaos.await_commit()
-        chaos.done.set()
-        load.join()
+            chaos.await_commits()
+            print(time.strftime("%X"), number, fault.__name__, flush=True)
+            fault(chaos)
+            if number % FAULTS_PER_ROUND == 0 or number == len(faults):
+                for name, (facts, differing) in (found := chaos.compare()).items():
+                    checked[name], wrong[name] = facts, wrong[name] + differing
+                print(found, dict(chaos.ended), flush=True)
     finally:
-        chaos.stream.terminate()
-        chaos.stream.wait()
+        chaos.stop()
 
-    site = chaos.site
-    site.tandem("stream", "--drain")
-    drift = json.loads(site.tandem("rebuild", "--check", "--json").output)["drift"]
-    stored = {
-        (a, b): int(count)
-        for a, b, count in (line.split(",") for line in site.tandem("export", "counts").output.split()[1:])
-    }
-    wrong = len(stored.items() ^ naive.counts_of(naive.windows_of(naive.ratings_of(chaos.sent), HISTORY)).items())
-    rows = [[fault.__name__.replace("_", " ").capitalize(), count] for fault, count in Counter(faults).most_common()]
-    rows += [
-        ["**Events sent**", f"{len(chaos.sent):,}"],
-        ["**Drift**", drift["users"] + drift["pairs"] + drift["items"]],
-        ["**Counts that differ from the naive model**", wrong],
-    ]
-    report("chaos", ["Fault", "Count"], rows)
+    made = [[_in_words(fault.__name__), count] for fault, count in Counter(faults).most_common()]
+    report("chaos", ["Fault", "Times"], made)
+    rows = [[name, f"{checked[name]:,}", wrong[name]] for name in checked]
+    rows.append(["Drift that the rebuilds reported", "", chaos.ended["drift"]])
+    report("chaos_checks", [f"After {chaos.load.sent.total():,} records", "In the model", "Differences"], rows)
+    ends = ("Done", "Killed", "Stopped by a fault")
+    jobs = [[f"`{job}`", *(chaos.ended[job, end] for end in ends)] for job in dict.fromkeys(JOBS)]
+    report("chaos_jobs", ["Job", *ends], jobs)
+    if wrong.total() or chaos.ended["drift"]:
+        raise SystemExit("The store is wrong.")
+
+
+def _in_words(name):
+    return name.replace("_", " ").capitalize().replace("spark", "Spark").replace("thrift", "Thrift")

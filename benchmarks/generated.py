@@ -16,8 +16,8 @@ def long_tailed(ratings, items, seed=0):
     popularity = random.permutation(1 / (np.arange(items) + 20.0))
     activity = random.lognormal(3.8, 1, ratings // MEAN_ACTIVITY).astype(int).clip(1, 2000)
     users = np.repeat(np.arange(len(activity)), activity)
-    pairs = np.unique(users * items + random.choice(items, len(users), p=popularity / popularity.sum()))[:ratings]
-    return np.divmod(pairs, items)
+    pairs = np.sort(users * items + random.choice(items, len(users), p=popularity / popularity.sum()))
+    return np.divmod(pairs[np.diff(pairs, prepend=-1) > 0][:ratings], items)  # np.unique would take minutes
 
 
 def rating_events(users, items, times):
