@@ -1,7 +1,10 @@
 """All of Globo from `publish` through Kafka, `stream` and HBase, beside Spark doing nothing with the same topic."""
 
 import json
+import multiprocessing
+import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 from pyspark.sql import functions as F
 
@@ -11,41 +14,41 @@ from tandem.store import open_store
 from tandem.store.samples import recent_samples
 
 EVENT = "user_id string, item_id string, rating double, timestamp long, op string"
+ROUNDS = 3  # One run of either side can differ from the next by a third.
 
 
 def main():
-    site = Site(services(), ranking__preset="news")
-    steps = {
-        "publish ratings": site.tandem("publish", "ratings", GLOBO),
-        "stream --drain": site.tandem("stream", "--drain"),
-    }
-    events = json.loads(site.tandem("status", "--json").output)["ratings"]["events"]
-    samples = recent_samples(open_store(site.settings), "ratings")
-    in_batches = sum(
-        (sample.batch_seconds or 0) * sample.batches for sample in samples
-    )  # a sample keeps only its slowest
-    steps["rebuild --check"] = site.tandem("rebuild", "--check")
-    if (
-        "No drift" not in steps["rebuild --check"].output
-        or not json.loads(site.tandem("recommend", "5", "--json").output)["items"]
-    ):
+    first = Site(services())
+    publishing, drains, ours, nothing = first.tandem("publish", "ratings", GLOBO), [], [], []
+    for _ in range(ROUNDS):
+        site = Site(services(), ranking__preset="news", kafka__ratings_topic=first.settings.kafka.ratings_topic)
+        drains.append(site.tandem("stream", "--drain"))
+        samples = recent_samples(open_store(site.settings), "ratings")
+        ours.append(sum((each.batch_seconds or 0) * each.batches for each in samples))  # A sample keeps its slowest.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            nothing.append(process.submit(_no_op, site.settings).result())
+
+    checking = site.tandem("rebuild", "--check")
+    if "No drift" not in checking.output or not json.loads(site.tandem("recommend", "5", "--json").output)["items"]:
         raise SystemExit("The store is wrong.")
-    nothing = _no_op(site.settings)
+
+    events = json.loads(site.tandem("status", "--json").output)["ratings"]["events"]
+    commands = {
+        "publish ratings": publishing,
+        "stream --drain": statistics.median_low(drains),
+        "rebuild --check": checking,
+    }
     rows = [
-        [
-            f"`tandem {name}`, start to exit",
-            f"{run.seconds:.0f} s",
-            f"{events / run.seconds:,.0f}",
-            f"{run.peak_gb:.1f} GB",
-        ]
-        for name, run in steps.items()
+        [f"`tandem {name}`", f"{run.seconds:.0f} s", f"{events / run.seconds:,.0f}", f"{run.peak_gb:.1f} GB"]
+        for name, run in commands.items()
     ]
-    rows.append(["The stream's micro-batches alone", f"{in_batches:.0f} s", f"{events / in_batches:,.0f}", ""])
-    rows.append(
-        ["Spark's micro-batches, parsing into a no-op sink", f"{nothing:.0f} s", f"{events / nothing:,.0f}", ""]
-    )
-    rows.append(["The stream's rate as a share of that", "", f"{nothing / in_batches:.2f}", ""])
-    report("catch_up", [f"{events:,} clicks", "Time", "Events/s", "Peak memory"], rows)
+    report("catch_up", [f"{events:,} clicks", "Start to exit", "Events/s", "Peak memory"], rows)
+    rows = [
+        ["The stream", *(f"{each:.1f} s" for each in ours)],
+        ["Spark, parsing into a no-op sink", *(f"{each:.1f} s" for each in nothing)],
+        ["The stream's rate as a share of that", *(f"{b / a:.2f}" for a, b in zip(ours, nothing, strict=True))],
+    ]
+    report("catch_up_batches", ["Time in micro-batches", *(f"Round {each + 1}" for each in range(ROUNDS))], rows)
 
 
 def _no_op(settings):
