@@ -1,6 +1,6 @@
 """`tandem rebuild` into HBase, from journals of generated ratings of 60,000 items.
 
-`REBUILD_MILLIONS="25 100"` sets the two sizes, and `REBUILD_STORE=sqlite` leaves HBase out.
+`REBUILD_MILLIONS="5 20"` sets two smaller sizes, and `REBUILD_STORE=sqlite` leaves HBase out.
 """
 
 import json
@@ -23,7 +23,7 @@ from tandem.store.commits import ratings_record
 from tandem.store.item_rows import ItemTable
 from tandem.store.item_statistics import StoredStatistics
 
-SIZES = [round(1e6 * float(millions)) for millions in os.environ.get("REBUILD_MILLIONS", "10 25").split()]
+SIZES = [round(1e6 * float(millions)) for millions in os.environ.get("REBUILD_MILLIONS", "25 100").split()]
 ITEMS, RATINGS_PER_PART = 60_000, 500_000
 WARM_UP = 100_000
 EVENT_LOG = """[spark.options.spark.eventLog]
