@@ -123,7 +123,7 @@ class GenerationWriter:
 def _overdue(item_stats: ItemStatistics, epoch: int, idle_bytes: int) -> Array:
     if idle_bytes:
         return row_compaction.overdue(item_stats, epoch, idle_bytes)
-    return row_compaction.overdue(item_stats, epoch - row_compaction.LONGEST_WAIT_MS, OVERDUE_BYTES_PER_BATCH)
+    return row_compaction.overdue(item_stats, epoch, OVERDUE_BYTES_PER_BATCH, row_compaction.OVERDUE_AFTER_MS)
 
 
 def _each_in_turn(

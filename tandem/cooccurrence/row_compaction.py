@@ -8,12 +8,12 @@ import numpy as np
 
 from tandem.cooccurrence.item_statistics import ItemStatistics
 from tandem.numeric.arrays import Array
-from tandem.schemas.item_layout import BASE_BYTES, DELTA_BYTES, DELTAS, WAITING_SINCE
+from tandem.schemas.item_layout import BASE_BYTES, DELTA_BYTES, DELTAS, USERS, WAITING_SINCE
 
 SMALL_ROW_BYTES = 400
 SHARE_OF_BASE = 0.1
 MOST_DELTAS = 32
-LONGEST_WAIT_MS = 3_000
+OVERDUE_AFTER_MS = 3_000
 BYTES_PER_OVERDUE_ROW = 2_000  # the fixed cost of reading and writing a row, counted as bytes
 
 
@@ -25,11 +25,16 @@ def is_due(item_stats: ItemStatistics, items: Array, delta_bytes: Array) -> Arra
     )
 
 
-def overdue(item_stats: ItemStatistics, before: int, budget: int) -> Array:
-    """The rows that have waited since before an epoch, longest first, as far as a budget of bytes goes."""
+def overdue(item_stats: ItemStatistics, epoch: int, budget: int, least_wait_ms: int = 0) -> Array:
+    """Rows that have waited longer than that, as far as a budget of bytes goes.
+
+    Waiting counts for more in a row that has many users for its cost, since its list is read more often. With the
+    square root of that share, the lists that are read are least out of date on average, and every row gets its turn.
+    """
     table = item_stats.table
     items = np.flatnonzero(table[DELTAS])
-    items = items[table[WAITING_SINCE, items] < before]
-    items = items[np.argsort(table[WAITING_SINCE, items], kind="stable")]
+    items = items[epoch - table[WAITING_SINCE, items] > least_wait_ms]
     costs = table[BASE_BYTES, items] + BYTES_PER_OVERDUE_ROW
-    return np.sort(items[np.cumsum(costs) - costs < budget])
+    urgency = (epoch - table[WAITING_SINCE, items]) * np.sqrt(np.maximum(table[USERS, items], 1) / costs)
+    order = np.argsort(-urgency, kind="stable")
+    return np.sort(items[order][np.cumsum(costs[order]) - costs[order] < budget])
