@@ -22,7 +22,7 @@ def main():
     pace = (batches[-1]["time"][0].as_py() - batches[0]["time"][0].as_py()) / 1e6 / BATCHES
     news = Site(ranking__preset="news").settings.ranking.half_life_hours
     for name, site in (
-        ("Similarity (`catalogue`)", Site()),
+        ("Similarity (`catalogue`)", Site(ranking__preset="catalogue")),
         ("Similarity times trend (`news`)", Site(ranking__preset="news", ranking__half_life_hours=news * pace)),
         (f"The same, with trend moving {pace:.0f} times too fast", Site(ranking__preset="news")),
     ):
