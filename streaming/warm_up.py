@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -46,7 +46,7 @@ def load_loops(generation: Generation) -> None:
 def start_workers(spark: SparkSession, load: Callable[[], None] | None = None, tasks: int = 0) -> None:
     """In the background, run tasks that only call `load`. By default there is one for each core."""
 
-    def task(pieces: Iterable[pa.RecordBatch]) -> Iterable[pa.RecordBatch]:
+    def task(pieces: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         if load:
             load()
         return pieces

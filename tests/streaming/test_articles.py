@@ -131,7 +131,7 @@ def test_a_lost_store_is_trained_back_the_same_and_a_rerun_duplicates_nothing(re
     assert site.export("article_vectors") == trained.first_vectors
     assert spark.table(f"{site.name}.article_vectors").count() == 120
     spark.catalog.refreshTable(f"{site.name}.article_events")
-    assert spark.table(f"{site.name}.article_events").count() == 121
+    assert spark.table(f"{site.name}.article_events").count() == 122  # with the tiny channel's and the delete
     news.assert_lists_are_exact(site)
 
 
