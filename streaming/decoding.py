@@ -69,9 +69,20 @@ class Decoder:
     ) -> pa.Table:
         """Rows for the journal."""
         records = with_sound_arrivals(records, ends, now)
-        if parse is parse_rating and not self._from_site_format and (rows := sound_ratings(records)):
+        if parse is parse_rating and (own := self._in_own_format(records)) and (rows := sound_ratings(own)):
             return rows
         return ratings_table([each or REJECTED_RATING for each in self.events(records, parse)], records["arrival"])
+
+    def _in_own_format(self, records: pa.Table) -> pa.Table | None:
+        """The records with Tandem's own JSON for their values, or None if one of them cannot be converted."""
+        if not (convert := self._from_site_format):
+            return records
+        given = zip(records["value"].to_numpy(), records["partition"].to_numpy().tolist(), strict=True)
+        try:
+            values = [convert(value) if value and partition >= 0 else value for value, partition in given]
+        except ValueError:
+            return None
+        return records.drop_columns("value").append_column("value", pa.array(values, pa.binary()))
 
 
 def with_sound_arrivals(records: pa.Table, ends: Mapping[int, int], now: int) -> pa.Table:

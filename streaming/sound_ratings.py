@@ -13,6 +13,9 @@ from tandem.schemas.events import MAX_ID_LENGTH, MAX_NESTING, MAX_RATING_BYTES, 
 from tandem.schemas.journal import RATINGS
 from tandem.schemas.times import DAY, LAST_IN_MILLISECONDS, LAST_IN_SECONDS, SECOND
 
+# The usual spelling of ISO 8601, which Arrow reads as `parse_time` does.
+ZONED_TIME = r"^(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)$"
+
 _decode = msgspec.json.Decoder(RatingEvent).decode
 
 
@@ -50,7 +53,10 @@ def _are_small_and_flat(values: pa.Array) -> bool:
 
 
 def _times(timestamps: list[int | float | str | None], arrivals: Array) -> Array:
-    if set(map(type, timestamps)) == {int} and (stamps := np.array(timestamps, np.int64)).min() >= 0:
+    kinds = set(map(type, timestamps))
+    if kinds == {str} and pc.all(pc.match_substring_regex(texts := pa.array(timestamps), ZONED_TIME)).as_py():
+        return np.asarray(texts.cast(pa.timestamp("us", "UTC")).cast(pa.int64()))
+    if kinds == {int} and (stamps := np.array(timestamps, np.int64)).min() >= 0:
         return np.asarray(
             stamps * np.select([stamps < LAST_IN_SECONDS, stamps < LAST_IN_MILLISECONDS], [SECOND, 1000], 1)
         )

@@ -1,10 +1,10 @@
-"""Kafka's timestamps are the producer's word, and may be anything."""
+"""Records become events, whatever their producer put in the timestamp, the key or the value."""
 
 import pyarrow as pa
 import pytest
 
 from tandem.schemas import tables
-from tandem.schemas.journal import RECORDS
+from tandem.schemas.journal import RECORDS, REJECTED
 from tandem.schemas.times import format_time
 from tandem.streaming.article_rows import ArticleParser, article_rows
 from tandem.streaming.decoding import Decoder, with_sound_arrivals
@@ -63,3 +63,18 @@ def test_an_articles_attributes_are_kept_as_far_as_they_are_usable(decoder):
         '{"year":1995,"tags":["a"]}',
         None,
     ]
+
+
+def test_a_mapped_topics_ratings_are_the_same_with_a_reject_among_them(site):
+    site.store.create(tables.ALL)
+    site.set(kafka__bootstrap_servers="127.0.0.1:9", kafka__ratings__fields='{"user_id": "who.id", "item_id": "sku"}')
+    decoder = Decoder(site.settings, "ratings", site.store)
+    sites_own = {"value": encode({"who": {"id": 7}, "sku": "a", "timestamp": "2020-01-01T01:00:00+01:00"})}
+    tandems_own = {"value": encode({"user_id": 8, "item_id": "b", "rating": 2}), "partition": -1}
+    for bad in ([], [{"value": encode({"sku": "c"})}], [{"value": None}], [{"value": b""}]):
+        rows = decoder.ratings({}, NOW, records(sites_own, tandems_own, *bad))
+        assert rows.select(["user", "item", "rating", "time"])[:2].to_pylist() == [
+            {"user": "7", "item": "a", "rating": 1, "time": 1_577_836_800_000_000},
+            {"user": "8", "item": "b", "rating": 2, "time": THEN},
+        ]
+        assert rows["op"][2:].to_pylist() == [REJECTED] * len(bad)

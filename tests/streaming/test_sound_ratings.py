@@ -15,6 +15,9 @@ GOOD = {"user_id": 1, "item_id": "a", "timestamp": 1_600_000_000}
 IDS = st.sampled_from([7, "7", "é", -1, 10**30, "x" * 256])
 WHOLE_TIMES = st.sampled_from([0, 1_600_000_000, 1_600_000_000_123, SENT, SENT + 86_400_000_000])
 OTHER_TIMES = st.sampled_from([None, -5, 1_600_000_000.25, "2020-01-02T03:04:05+01:00", "1600000000"])
+ZONED_TIMES = st.sampled_from(
+    ["2020-02-29T03:04:05Z", "2020-01-02 03:04:05.5+05:30", "1969-12-31T23:59:59.000001-00:30"]
+)
 OPTIONAL = {
     "rating": st.sampled_from([None, 0, -0.0, 4.5, -100_000]),
     "op": st.sampled_from([None, "rate", "delete", "forget"]),
@@ -32,9 +35,9 @@ def records(events):
 
 
 @settings(max_examples=100)
-@given(events_at(WHOLE_TIMES) | events_at(WHOLE_TIMES | OTHER_TIMES))
+@given(events_at(WHOLE_TIMES) | events_at(ZONED_TIMES) | events_at(WHOLE_TIMES | ZONED_TIMES | OTHER_TIMES))
 def test_sound_records_give_the_rows_of_the_definition(events):
-    events = [*events, {"op": "forget", "user_id": 1, "timestamp": 5}]
+    events = [*events, {"op": "forget", "user_id": 1, "timestamp": (events or [GOOD])[0]["timestamp"]}]
     given = records([b"before the slice", *events])[1:]
     expected = ratings_table([parse_rating(encode(each), SENT) for each in events], given["arrival"])
     assert repr(sound_ratings(given).to_pylist()) == repr(expected.to_pylist())  # which tells -0.0 from 0.0
@@ -53,6 +56,8 @@ def test_sound_records_give_the_rows_of_the_definition(events):
         GOOD | {"item_id": 10**256},
         GOOD | {"rating": 100_001},
         *(GOOD | {"timestamp": each} for each in (SENT + 86_400_000_001, -(10**10), 10**10 * 9, 10**30, "soon")),
+        *(GOOD | {"timestamp": each} for each in ("2021-02-29T00:00:00Z", "2020-01-02T03:04:60Z")),
+        GOOD | {"timestamp": "2099-01-01T00:00:00Z"},
     ],
     ids=lambda bad: str(bad)[-30:],
 )

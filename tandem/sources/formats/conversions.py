@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -76,7 +76,7 @@ def as_given(value: Any) -> Any:
 
 
 _ID = Conversion((str, int), as_id)
-_TIME = Conversion((int, str, float), as_time)
+_TIME = Conversion((int, str, float, datetime), as_time)
 _TEXT = Conversion((str,), as_text)
 
 # The event's own rules judge any field that is not listed.
