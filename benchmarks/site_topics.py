@@ -5,6 +5,7 @@ import json
 import threading
 import time
 
+import numpy as np
 import pandas as pd
 import psutil
 from confluent_kafka import Producer
@@ -18,8 +19,7 @@ from tandem.store.upgrade import open_for_writing
 from tests.support.registry import Registry, avro_record
 
 CLICKS = 300_000
-WARM_UP_CLICKS = 60_000
-ROUNDS = 2
+ROUNDS = 4  # forwards and backwards in turn, since the JVMs keep getting faster
 FIELDS = json.dumps({"user_id": "user.id", "item_id": "properties.sku", "type": "event", "timestamp": "ts"})
 SCHEMA = avro_record(
     "Click",
@@ -43,21 +43,21 @@ def main():
             "Avro, mapped": (mapped | avro, lambda click: registry.encode(schema, _nested(*click))),
         }
         topics = {name: _fill(servers, map(encode, clicks)) for name, (_, encode) in forms.items()}
-        settings, encode = forms["Avro, mapped"]
-        _drain(servers, _fill(servers, map(encode, clicks[:WARM_UP_CLICKS])), settings, WARM_UP_CLICKS)
+        for name, (settings, _) in forms.items():
+            _drain(servers, topics[name], settings)  # to warm up
         runs = {name: [] for name in forms}
         for turn in range(ROUNDS):
             for name in list(forms)[:: (-1) ** turn]:
-                runs[name].append(_drain(servers, topics[name], forms[name][0], CLICKS))
+                runs[name].append(_drain(servers, topics[name], forms[name][0]))
                 print(name, runs[name][-1], flush=True)
-    best = {name: [min(times) for times in zip(*each, strict=True)] for name, each in runs.items()}
-    plain_wall, plain_processor = best["Tandem's own JSON"]
+    means = {name: np.mean(each, axis=0) for name, each in runs.items()}
+    plain_wall, plain_processor = means["Tandem's own JSON"]
     report(
         "site_topics",
         [f"{CLICKS:,} clicks", "Events/s", "Share of the plain rate", "The same by processor time"],
         [
             [name, f"{CLICKS / wall:,.0f}", f"{plain_wall / wall:.2f}", f"{plain_processor / processor:.2f}"]
-            for name, (wall, processor) in best.items()
+            for name, (wall, processor) in means.items()
         ],
     )
 
@@ -82,7 +82,7 @@ def _fill(servers, values):
     return kafka.ratings_topic
 
 
-def _drain(servers, topic, options, clicks):
+def _drain(servers, topic, options):
     """Seconds on the clock and of the processor, into empty tables, with Spark already running."""
     site = Site(servers, kafka__ratings_topic=topic, **options)
     site.set(hbase__table_prefix="site_topics", events__weights='{"view": 1}')
@@ -93,7 +93,7 @@ def _drain(servers, topic, options, clicks):
     stream(settings, threading.Event(), drain=True)
     times = time.monotonic() - began, _processor_seconds() - used
     ratings = read_status(settings)["ratings"]
-    if (ratings["events"], ratings["rejects"]) != (clicks, 0):
+    if (ratings["events"], ratings["rejects"]) != (CLICKS, 0):
         raise SystemExit(f"Not every click was taken: {ratings}")
     return times
 
