@@ -1,7 +1,7 @@
 """The first step of every stream: records become events. One that cannot is kept with its reason as a reject."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -24,6 +24,11 @@ FIRST_TIMESTAMP = 10**8  # 1973 in seconds. A smaller Kafka timestamp is a count
 REJECTED_RATING = (REJECTED, None, None, None, None, None)
 
 
+class Converted(NamedTuple):
+    records: pa.Table  # with Tandem's own JSON for their values, or null where converting failed
+    failures: dict[int, str]  # the reasons, by row
+
+
 class Decoder:
     """Is sent to executors with a large batch."""
 
@@ -40,25 +45,7 @@ class Decoder:
 
         If the topic is `keyed_by` an id, a record with a key and no value deletes that id, as on any compacted topic.
         """
-        events: list[Event | None] = []
-        rejects = []
-        partitions, arrivals = (records[name].to_numpy().tolist() for name in ("partition", "arrival"))
-        convert = self._from_site_format
-        for value, arrival, partition in zip(records["value"].to_numpy(), arrivals, partitions, strict=True):
-            try:
-                if value is None:
-                    key = records["key"][len(events)].as_py()
-                    events.append(parse(_delete(keyed_by, key) if keyed_by and key else None, arrival))
-                else:
-                    events.append(parse(convert(value) if convert and partition >= 0 else value, arrival))
-            except ValueError as reason:
-                offset = records["offset"][len(events)].as_py()
-                origin = (self.topics[0], partition) if partition >= 0 else (self.topics[1], ~partition)
-                rejects.append(Reject(str(reason)[:LONGEST_REASON], *origin, offset, arrival, value))
-                events.append(None)
-        keep_rejects(self._store, rejects)
-        note_reasons(self._store, self.topics[0], rejects)
-        return events
+        return self._parsed(records, self._in_own_format(records), parse, keyed_by)
 
     def ratings(
         self,
@@ -69,20 +56,50 @@ class Decoder:
     ) -> pa.Table:
         """Rows for the journal."""
         records = with_sound_arrivals(records, ends, now)
-        if parse is parse_rating and (own := self._in_own_format(records)) and (rows := sound_ratings(own)):
+        own = self._in_own_format(records)
+        if parse is parse_rating and (rows := sound_ratings(own.records)):
             return rows
-        return ratings_table([each or REJECTED_RATING for each in self.events(records, parse)], records["arrival"])
+        events = self._parsed(records, own, parse)
+        return ratings_table([each or REJECTED_RATING for each in events], records["arrival"])
 
-    def _in_own_format(self, records: pa.Table) -> pa.Table | None:
-        """The records with Tandem's own JSON for their values, or None if one of them cannot be converted."""
+    def _in_own_format(self, records: pa.Table) -> Converted:
         if not (convert := self._from_site_format):
-            return records
-        given = zip(records["value"].to_numpy(), records["partition"].to_numpy().tolist(), strict=True)
-        try:
-            values = [convert(value) if value and partition >= 0 else value for value, partition in given]
-        except ValueError:
-            return None
-        return records.drop_columns("value").append_column("value", pa.array(values, pa.binary()))
+            return Converted(records, {})
+        values, failures = list(records["value"].to_numpy()), {}
+        for at, partition in enumerate(records["partition"].to_numpy().tolist()):
+            if values[at] is not None and partition >= 0:
+                try:
+                    values[at] = convert(values[at])
+                except ValueError as reason:
+                    values[at], failures[at] = None, str(reason)
+        return Converted(records.drop_columns("value").append_column("value", pa.array(values, pa.binary())), failures)
+
+    def _parsed(
+        self,
+        records: pa.Table,
+        own: Converted,
+        parse: Callable[[bytes | None, int], Event],
+        keyed_by: str | None = None,
+    ) -> list[Event | None]:
+        events: list[Event | None] = []
+        rejects = []
+        arrivals = records["arrival"].to_numpy().tolist()
+        for at, (value, arrival) in enumerate(zip(own.records["value"].to_numpy(), arrivals, strict=True)):
+            try:
+                if at in own.failures:
+                    raise ValueError(own.failures[at])
+                if value is None and keyed_by and (key := records["key"][at].as_py()):
+                    events.append(parse(_delete(keyed_by, key), arrival))
+                else:
+                    events.append(parse(value, arrival))
+            except ValueError as reason:
+                partition, offset, given = (records[name][at].as_py() for name in ("partition", "offset", "value"))
+                origin = (self.topics[0], partition) if partition >= 0 else (self.topics[1], ~partition)
+                rejects.append(Reject(str(reason)[:LONGEST_REASON], *origin, offset, arrival, given))
+                events.append(None)
+        keep_rejects(self._store, rejects)
+        note_reasons(self._store, self.topics[0], rejects)
+        return events
 
 
 def with_sound_arrivals(records: pa.Table, ends: Mapping[int, int], now: int) -> pa.Table:

@@ -9,15 +9,12 @@ from hypothesis import strategies as st
 from tandem.schemas.events import RatingEvent
 from tandem.sources.formats.mapping import FieldMapping
 from tandem.sources.formats.usual_ratings import USUAL, usual_rating_decoder
+from tests.support.site import encode
 
 PATHS = {"user_id": ["who.id"], "item_id": ["what.0", "sku"], "type": ["who.did it"], "request_id": []}
 RECORD = {"who": {"id": 7, "did it": "buy"}, "what": {"0": "é"}, "rating": 4, "request_id": "r", "more": [{}]}
 VALUES = st.sampled_from(["a", "", " ", "7", "forget", "DELETE", 0, -1, 10**30, 2.0, 2.5, True, None, [], {"0": 1}])
 CHANGES = st.dictionaries(st.sampled_from([*USUAL, "who.id", "what", "sku"]), VALUES, max_size=2)
-
-
-def encode(record):
-    return json.dumps(record).encode()
 
 
 def test_a_usual_record_gives_its_mapped_fields_and_those_under_their_own_names():

@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from tandem.sources.formats.mapping import REQUIRED
+
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 USUAL: dict[str, Any] = {
     "user_id": _Text | int,
@@ -21,7 +23,7 @@ USUAL: dict[str, Any] = {
     "type": _Text,
     "request_id": _Text,
 }
-OPTIONAL = USUAL.keys() - {"user_id", "item_id"}
+OPTIONAL = USUAL.keys() - REQUIRED["ratings"]
 
 
 def usual_rating_decoder(paths: Mapping[str, Sequence[str]]) -> Callable[[bytes], bytes | None]:
