@@ -35,6 +35,7 @@ LAYERS = [
     "settings",
     "schemas",
     "cache",
+    "once",
     "retries",
     "errors",
 ]

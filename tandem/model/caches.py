@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from tandem.model.deadline import in_time, is_late
+from tandem.model.waiting import elsewhere
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -96,7 +97,7 @@ class Derived:
         self._used[key] = time.monotonic()
         made = self._made.get(key)
         if made is None or (not self.is_kept_fresh and (made.version != snapshot.version or made.is_due(snapshot))):
-            made = self._make(key, snapshot, make)
+            made = elsewhere(lambda: self._make(key, snapshot, make))
         if made.version != snapshot.version:
             self._thread.read_outdated = True
         value: V = made.value

@@ -9,14 +9,12 @@ from tandem.model.articles import Articles
 from tandem.model.caches import RowCache
 from tandem.model.columns import NO_COLUMN, Column
 from tandem.model.index import ItemIndex
-from tandem.model.statistics import ShortInts
 from tandem.numeric.arrays import Array
-from tandem.numeric.tiered import FloatRows, Ints, loop
+from tandem.numeric.tiered import FloatRows, Ints, ShortInts, loop
 from tandem.numeric.versioned import Table
 from tandem.schemas.articles import ArticleAttributes
 from tandem.schemas.attributes import Attributes
 from tandem.schemas.catalogue import ATTRIBUTE, CHANNEL, PRICE_NAMES, TITLE, Item
-from tandem.schemas.events import MAX_ID_LENGTH
 
 WORDS = "words"  # the column of the titles' words, which readers make from that of the titles
 _PRICE_COLUMNS = [ATTRIBUTE + name for name in PRICE_NAMES]
@@ -78,8 +76,7 @@ class Catalogue:
 
     def items(self, ids: Collection[str]) -> dict[str, Item]:
         """Those that the catalogue has a row for, which includes deleted ones. They are read from the store."""
-        # HBase refuses a key that is empty or very long, and no item has such an id.
-        return self.read([each for each in ids if 0 < len(each) <= MAX_ID_LENGTH]) if self.version[0] else {}
+        return self.read(ids) if self.version[0] else {}
 
     def attributes(self, ids: Collection[str]) -> dict[str, Attributes]:
         """They are read from the store."""

@@ -17,6 +17,7 @@ from tandem.model.caches import RowCache
 from tandem.model.catalogue import NO_TIMES, WORDS, Catalogue, attributes_of
 from tandem.model.columns import ARTICLES, CATALOGUE, Column
 from tandem.model.index import NO_ITEMS, ItemIndex
+from tandem.model.waiting import elsewhere
 from tandem.numeric.arrays import Array
 from tandem.numeric.versioned import Table, with_room
 from tandem.schemas.articles import ArticlesState
@@ -126,8 +127,9 @@ class CatalogueFollower:
         return table.with_columns(self._index.add(ids), columns)
 
     def _load(self, name: str) -> Column:
-        if column := self.latest.columns.get(name):
-            return column
+        return self.latest.columns.get(name) or elsewhere(lambda: self._load_now(name))
+
+    def _load_now(self, name: str) -> Column:
         if not self._lock.acquire(timeout=LONGEST_WAIT_SECONDS):
             raise UnreachableError("The store does not answer, and a rule needs an attribute that is not yet loaded.")
         try:

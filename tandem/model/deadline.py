@@ -1,12 +1,13 @@
 """How long a request waits for the store, before it makes do with what is in memory."""
 
+import asyncio
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from tandem.errors import UnreachableError
+from tandem.model.waiting import Task, current_task
 from tandem.schemas.tables import Table
 from tandem.store.base import Row, Store
 
@@ -15,61 +16,72 @@ T = TypeVar("T")
 READS_AT_ONCE = 8
 PAUSE_SECONDS = 1.0  # after a read was late, none is tried for this long, so that requests do not queue up
 
-_current: ContextVar["Deadline | None"] = ContextVar("deadline", default=None)
-
-
-class Deadline:
-    """Inside its block, reads have `seconds` in all. Only waiting counts, so a busy machine makes no list worse."""
-
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
-        self.missed = False
-
-    def __enter__(self) -> Self:
-        self._token = _current.set(self)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        _current.reset(self._token)
-
 
 def in_time(read: Callable[[], T]) -> T | None:
-    """None if there is a deadline and the store does not answer by then. Without one, the failure is raised."""
+    """In a server's request, None if the store does not answer by the deadline. Elsewhere the failure is raised."""
     try:
         return read()
     except UnreachableError:
-        if (deadline := _current.get()) is None:
+        if (task := current_task()) is None:
             raise
-        deadline.missed = True
+        task.is_late = True
         return None
 
 
 def is_late() -> bool:
     """Whether the current request has had to do without some read."""
-    return (deadline := _current.get()) is not None and deadline.missed
+    return (task := current_task()) is not None and task.is_late
+
+
+class _Trip:
+    """One read of the store, for all the requests that want rows of one table at the same moment."""
+
+    def __init__(self) -> None:
+        self.keys: set[bytes] = set()
+        self.ended: asyncio.Future[None] | None = None  # from when it has left
+        self.rows: dict[bytes, Row] | Exception | None = None
+        self.seconds = 0.0
 
 
 class TimelyStore:
-    """A store on the network, whose `get` heeds the caller's deadline."""
+    """A store on the network, whose `get` heeds a request's deadline."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._threads = ThreadPoolExecutor(READS_AT_ONCE, "store")
+        self._next_trips: dict[tuple[str, str | None], _Trip] = {}
         self._paused_until = 0.0
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._store, name)
 
     def get(self, table: Table, keys: Collection[bytes], family: str | None = None) -> dict[bytes, Row]:
-        if (deadline := _current.get()) is None or not keys:
+        if (task := current_task()) is None or not keys:
             return self._store.get(table, keys, family)
-        if deadline.seconds > 0 and (began := time.monotonic()) >= self._paused_until:
-            reading = self._threads.submit(self._store.get, table, keys, family)
-            try:
-                return reading.result(deadline.seconds)
-            except TimeoutError:
-                reading.cancel()
-                self._paused_until = time.monotonic() + PAUSE_SECONDS
-            finally:
-                deadline.seconds -= time.monotonic() - began
+        if task.seconds > 0 and time.monotonic() >= self._paused_until:
+            trip = task.wait(self._join(task, table, keys, family))
+            if isinstance(rows := trip.rows, Exception):
+                raise rows
+            if rows is not None:
+                task.seconds -= trip.seconds  # Only waiting for the store counts, so a busy server makes no list worse.
+                return {key: rows[key] for key in keys if key in rows}
+            task.seconds, self._paused_until = 0, time.monotonic() + PAUSE_SECONDS
         raise UnreachableError("The store does not answer in time.")
+
+    async def _join(self, task: Task, table: Table, keys: Collection[bytes], family: str | None) -> _Trip:
+        trip = self._next_trips.setdefault((table.name, family), _Trip())
+        trip.keys.update(keys)
+        await asyncio.sleep(0)  # The other requests that are ready join too.
+        if trip.ended is None:
+            del self._next_trips[table.name, family]
+            trip.ended = asyncio.wrap_future(self._threads.submit(self._read, trip, table, family, time.monotonic()))
+        await asyncio.wait([trip.ended], timeout=task.seconds)
+        return trip
+
+    def _read(self, trip: _Trip, table: Table, family: str | None, began: float) -> None:
+        if began > self._paused_until - PAUSE_SECONDS:  # or else it has queued behind one that was late
+            try:
+                rows: dict[bytes, Row] | Exception = self._store.get(table, trip.keys, family)
+            except Exception as error:
+                rows = error
+            trip.seconds, trip.rows = time.monotonic() - began, rows

@@ -24,6 +24,7 @@ from tandem.model.placements import Placements
 from tandem.model.rankers import NO_MODEL, Model
 from tandem.model.snapshot import Snapshot
 from tandem.model.statistics import Statistics
+from tandem.model.waiting import elsewhere
 from tandem.schemas.commits import Generation
 from tandem.schemas.item_layout import ItemLists
 from tandem.schemas.parameters import ModelParameters
@@ -94,7 +95,7 @@ class Follower:
                 result = answer(snapshot)
                 if time.monotonic() - seen < grace_seconds(snapshot.generation.items) or self._serves(snapshot):
                     return result
-                self.follow()
+                elsewhere(self.follow)
             except MovedError:
                 if attempt == ATTEMPTS:
                     raise
@@ -139,7 +140,9 @@ class Follower:
             if self.failure and not isinstance(self.failure, UnreachableError | MovedError):
                 raise self.failure.with_traceback(None)
             return latest
-        return latest if latest and time.monotonic() - latest.seen < self._staleness else self.follow(self._staleness)
+        if latest and time.monotonic() - latest.seen < self._staleness:
+            return latest
+        return elsewhere(lambda: self.follow(self._staleness))
 
     def _serves(self, snapshot: Snapshot) -> bool:
         record = in_time(ratings_record(self.store).read)

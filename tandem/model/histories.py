@@ -1,18 +1,15 @@
 """A user's history, which is all that a request has to read from the store."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tandem.cooccurrence.vectors import UserVectors
 from tandem.model.index import UNKNOWN
-from tandem.model.statistics import ShortInts
 from tandem.numeric.arrays import Array
 from tandem.numeric.hashing import distinct_in_order
-from tandem.numeric.tiered import Floats, Ints, loop
+from tandem.numeric.tiered import Floats, Ints, ShortInts, TinyInts, loop
 from tandem.schemas.user_layout import ENTRY, REMOVED, TOMBSTONE
-
-TinyInts = Annotated[Array, "int8", 1, "A"]
 
 
 class Events(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from tandem.cooccurrence.measures import MEASURES
 from tandem.cooccurrence.neighbours import evidence_needed, similarities
 from tandem.model.caches import RowCache
-from tandem.model.statistics import LISTED_AT, STORED_AS, USERS, ShortInts, Statistics
+from tandem.model.index import NO_ITEMS
+from tandem.model.statistics import LISTED_AT, STORED_AS, USERS, Statistics
 from tandem.numeric.arrays import Array
-from tandem.numeric.tiered import FloatRows, Ints, loop
+from tandem.numeric.tiered import FloatRows, Ints, ShortInts, loop
 from tandem.schemas.item_layout import FITTED, FOLLOWER, ItemLists, neighbour_type
 
 CACHED_LISTS = 50_000
@@ -27,7 +29,7 @@ class Edges(NamedTuple):
     weights: Array
 
 
-NO_EDGES = Edges(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+NO_EDGES = Edges(NO_ITEMS, NO_ITEMS, np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,12 @@ class Neighbours:
     fitted_below: int = 0  # items of a lower index in the store were there when EASE was fitted
 
     def lists(self, items: Array) -> list[ItemLists]:
-        rows = self.statistics.table.take(items)
-        keys, versions = rows[:, STORED_AS].astype(np.int64).tolist(), (rows[:, LISTED_AT] + self.fitted_below).tolist()
-        if self.fitted_below not in versions:
+        table = self.statistics.table
+        keys, versions = _keys_and_versions(table.rows, table.row_of, items, self.fitted_below).tolist()
+        if 0 not in versions:
             return self.cache.get(keys, versions, self.read)
-        found = iter(self.lists(items[rows[:, LISTED_AT] > 0]))
-        return [next(found) if version > self.fitted_below else NO_LISTS for version in versions]
+        found = iter(self.cache.get(list(compress(keys, versions)), list(filter(None, versions)), self.read))
+        return [next(found) if version else NO_LISTS for version in versions]
 
     def read_ahead(self, keys: list[int]) -> None:
         self.lists(self.statistics.item_of.take(keys, mode="clip"))
@@ -86,13 +88,33 @@ class Neighbours:
     def followers(self, lists: Sequence[ItemLists]) -> tuple[Edges, Array]:
         """Weighted by how many users ever took the step, and with each step's log trend."""
         seeds, others, followers = self._join([each.followers for each in lists], FOLLOWER)
-        return Edges(seeds, others, followers["users"].astype(np.float64)), followers["log_trend"]
+        return Edges(seeds, others, followers["users"]), followers["log_trend"]
 
     def _join(self, rows: list[bytes], kind: np.dtype[Any]) -> tuple[Array, Array, Array]:
         """Each element's row and its item, and the rows end to end."""
-        joined = np.frombuffer(b"".join(rows), kind)
-        lengths = [len(each) // kind.itemsize for each in rows]
-        return np.arange(len(rows)).repeat(lengths), self.statistics.item_of.take(joined["item"], mode="clip"), joined
+        joined, sizes = np.frombuffer(b"".join(rows), kind), np.fromiter(map(len, rows), np.int64, len(rows))
+        return *_rows_and_items(sizes, kind.itemsize, joined["item"], self.statistics.item_of), joined
+
+
+@loop
+def _keys_and_versions(rows: FloatRows, row_of: ShortInts, items: Ints, fitted_below: int) -> Array:
+    """The version of an item without lists is 0."""
+    found = np.empty((2, len(items)), np.int64)
+    for at in range(len(items)):
+        row = row_of[min(items[at], len(row_of) - 1)]
+        found[0, at] = rows[row, STORED_AS]
+        found[1, at] = rows[row, LISTED_AT] + fitted_below if rows[row, LISTED_AT] else 0
+    return found
+
+
+@loop
+def _rows_and_items(sizes: Ints, width: int, stored: ShortInts, item_of: Ints) -> tuple[Array, Array]:
+    rows, items, end = np.empty(len(stored), np.int64), np.empty(len(stored), np.int64), 0
+    for row in range(len(sizes)):
+        for _ in range(sizes[row] // width):
+            rows[end], items[end] = row, item_of[min(stored[end], len(item_of) - 1)]
+            end += 1
+    return rows, items
 
 
 @loop

@@ -75,9 +75,9 @@ class Snapshot:
     def first_seen(self, items: Array, rows: Array) -> Array:
         """Like `appeared`, but an article too counts from its first rating. `rows` are the items' statistics."""
         first_rated = rows[:, APPEARED]
-        return (
-            np.where(np.isnan(first_rated), self.appeared(items), first_rated) if self.catalogue.names else first_rated
-        )
+        if self.catalogue.names and np.count_nonzero(is_unrated := np.isnan(first_rated)):
+            return np.where(is_unrated, self.appeared(items), first_rated)
+        return first_rated
 
     def all_scores(self, order: int, items: Array) -> Array:
         """Like `Statistics.scores`, for very many items."""

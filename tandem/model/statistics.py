@@ -4,10 +4,9 @@ Trend fades, so each commit changes every item's figures. They are therefore wor
 asks about. Each order that lists are filled from keeps a short head, which a commit updates from the items it changed.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +16,11 @@ from tandem.cooccurrence.pace import Pace
 from tandem.cooccurrence.pair_statistics import UNIT, from_square_units
 from tandem.model.index import NO_ITEMS, ItemIndex, pieces
 from tandem.model.rating_scale import RatingScale, rating_scale
-from tandem.model.trend import ALL_TIME, BY_PACE, COUNTS, FAST, PRIOR, SLOW, half_lives_of, orders_of, prior_of
+from tandem.model.trend import ALL_TIME, BY_PACE, COUNTS, PRIOR, half_lives_of, orders_of, prior_of
 from tandem.numeric.arrays import Array, best_first
-from tandem.numeric.tiered import FloatRows, Floats, Ints, loop
+from tandem.numeric.tiered import FloatRows, Floats, loop
 from tandem.numeric.versioned import Table
+from tandem.once import once
 from tandem.schemas import item_layout as stored
 from tandem.schemas.parameters import ModelParameters
 
@@ -30,8 +30,6 @@ USERS, TOTAL, ABSOLUTE, SQUARES, EVENTS, APPEARED, LISTED_AT, STORED_AS, LOW_RAT
 LOG_TRENDS = slice(FIRST_LOG_TREND, FIRST_LOG_TREND + ALL_TIME)
 NO_EVENTS = [0, 0, 0, 0, 0, np.nan, 0, -1, 0, *[-np.inf] * ALL_TIME]
 _STORED_TRENDS = np.r_[TREND_COLUMNS[: len(stored.HALF_LIVES) + 2], stored.TYPE_TRENDS]
-
-ShortInts = Annotated[Array, "int32", 1, "A"]
 
 HEAD = 2048
 SHARE_PER_PASS = 0.5  # All items are looked at again once there have been this many changes for each.
@@ -68,22 +66,19 @@ class Statistics:
     def __len__(self) -> int:
         return len(self.item_of) - 1
 
+    @once
+    def log_totals(self) -> Array:
+        return np.asarray(np.log(self.totals[:, None] + 1))
+
     def counts(self, rows: Array) -> Array:
-        """For each of some rows of `table`, its users at each of `COUNTS`, halved for every half-life since."""
-        counts = np.empty((len(rows), COUNTS))
-        logs = (rows[:, LOG_TRENDS] - self.now * self.rates).astype(np.float32)
-        # NumPy is many times slower at powers that underflow.
-        counts[:, :ALL_TIME], counts[:, ALL_TIME] = np.exp(np.minimum(np.maximum(logs, -80), 80)), rows[:, USERS]
-        counts[rows[:, USERS] == 0] = 0
+        """For each of `COUNTS`, the users of some rows of `table`, halved for every half-life since."""
+        counts = _log_counts(rows, self.now, self.rates)
+        np.exp(logs := counts[:ALL_TIME], logs)  # NumPy takes many powers at once, and a compiled loop does not.
         return counts
 
     def scores(self, order: int, items: Array) -> Array:
         """In one of the orders, as a share of the best item's."""
         return self._scores(order, self.counts(self.table.take(items)))
-
-    def trends_and_users(self, items: Array) -> Array:
-        """Three rows: the scores in the orders `FAST` and `SLOW`, and the users. It is for thousands of candidates."""
-        return _trends_and_users(self.table.rows, self.table.row_of, items, self.now * self.rates, self.orders)
 
     def totals_of(self, items: Array) -> Item:
         if self.parameters.statistics == 1:
@@ -105,7 +100,7 @@ class Statistics:
                 places = changed.searchsorted(each.items[some])
                 rows[places] = _rows_of(each.items[some], each.columns[:, some], changes[-1].now)
         for some in pieces(len(changed)):
-            totals += later.counts(rows[some]).sum(axis=0) - later.counts(table.take(items[some])).sum(axis=0)
+            totals += _summed(later.counts(rows[some])) - _summed(later.counts(table.take(items[some])))
         totals += self.totals * np.exp(np.append(min(0, self.now - later.now) * self.rates, 0))
         later = replace(
             later,
@@ -136,22 +131,26 @@ class Statistics:
 
     def _scores(self, order: int, counts: Array) -> Array:
         if order == PRIOR:
-            return prior_of(counts @ self.orders[:, BY_PACE], counts[:, ALL_TIME], self.pace)
-        return np.asarray(counts @ self.orders[:, order])
+            return prior_of(self.orders[:, BY_PACE] @ counts, counts[ALL_TIME], self.pace)
+        return np.asarray(self.orders[:, order] @ counts)
 
     def _headed(self, among: Array | None = None) -> "Statistics":
         """With the heads chosen anew among some items, or among all."""
         items = _distinct(self.item_of[:-1] if among is None else among)
         counts = [self.counts(self.table.take(items[some])) for some in pieces(len(items))]
-        totals = sum((each.sum(axis=0) for each in counts), np.zeros(COUNTS)) if among is None else self.totals
+        totals = sum(map(_summed, counts), np.zeros(COUNTS)) if among is None else self.totals
         orders = orders_of(self.parameters, self.pace, self.half_life, totals)
-        highest = np.max([(each @ orders).max(axis=0, initial=1e-30) for each in counts], axis=0)
+        highest = np.max([(orders.T @ each).max(axis=1, initial=1e-30) for each in counts], axis=0)
         scored = replace(self, totals=totals, orders=orders / highest)
         heads = (
             Head(*best_first(items, np.concatenate([scored._scores(order, each) for each in counts]), HEAD))
             for order in (*range(orders.shape[1]), PRIOR)
         )
         return replace(scored, heads=tuple(heads))
+
+
+def _summed(counts: Array) -> Array:
+    return np.asarray(counts.sum(axis=1, dtype=np.float64))
 
 
 def _distinct(numbers: Array) -> Array:
@@ -170,18 +169,11 @@ def _rows_of(stored_as: Array, columns: Array, now: int) -> Array:
 
 
 @loop
-def _trends_and_users(rows: FloatRows, row_of: ShortInts, items: Ints, faded: Floats, orders: FloatRows) -> Array:
-    sums = np.zeros((3, len(items)))
-    used = np.flatnonzero(orders[:ALL_TIME, FAST] + orders[:ALL_TIME, SLOW])
-    for at in range(len(items)):
-        row = row_of[min(items[at], len(row_of) - 1)]
-        users = rows[row, USERS]
-        if users > 0:
-            fast, slow = users * orders[ALL_TIME, FAST], users * orders[ALL_TIME, SLOW]
-            for count in used:
-                log = rows[row, FIRST_LOG_TREND + count] - faded[count]
-                if log > -50:  # Less is lost beside the weight of all users.
-                    value = math.exp(min(log, 80.0))
-                    fast, slow = fast + value * orders[count, FAST], slow + value * orders[count, SLOW]
-            sums[0, at], sums[1, at], sums[2, at] = fast, slow, users
-    return sums
+def _log_counts(rows: FloatRows, now: int, rates: Floats) -> Array:
+    """It works on whole columns, and so is quick for all items even when it is not compiled."""
+    counts = np.empty((COUNTS, len(rows)), np.float32)
+    counts[ALL_TIME] = rows[:, USERS]
+    most = np.where(counts[ALL_TIME] > 0, 80.0, -np.inf)  # NumPy is many times slower at powers that underflow.
+    for count in range(ALL_TIME):
+        counts[count] = np.minimum(np.maximum(rows[:, FIRST_LOG_TREND + count] - now * rates[count], -80.0), most)
+    return counts

@@ -17,9 +17,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A loop is compiled for the types that its parameters are annotated with, so it can be before its first call.
 Ints = Annotated[Array, "int64", 1, "A"]
+ShortInts = Annotated[Array, "int32", 1, "A"]
+TinyInts = Annotated[Array, "int8", 1, "A"]
 Floats = Annotated[Array, "float64", 1, "A"]
 IntRows = Annotated[Array, "int64", 2, "C"]
 FloatRows = Annotated[Array, "float64", 2, "C"]
+Matrix = Annotated[Array, "float64", 2, "A"]
 ShortFloatRows = Annotated[Array, "float32", 2, "C"]
 
 PATIENCE_SECONDS = 0.5

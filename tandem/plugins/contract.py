@@ -53,7 +53,7 @@ class _Examination:
         if not (queries := list(self._queries(users))):
             raise InputError("The site has no events to try the components on. Publish some, and run the stream.")
         components, without_history = self._components, Query("trending", time=self._time)
-        features = components.plan(tuple(components.feature_names(self._snapshot)))[0]
+        features = components.features_for(tuple(components.feature_names(self._snapshot)))[0]
         sources = dict.fromkeys(components.sources.values())
         problems = [
             *(_first_failure(self._try_source, each.names, queries) for each in sources),

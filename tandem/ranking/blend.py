@@ -67,18 +67,18 @@ def blend(context: Context) -> Ranked:
     scored = context.picks(items, sums + doubt * statistics.scores(PRIOR, items))
     by_prior = (each._replace(score=doubt * each.score) for each in by_trend(context, PRIOR))
     picks = heapq.merge(scored, by_prior, key=lambda pick: -pick.score)
-    return Ranked(itertools.chain(picks, unrated(context)), lambda: terms)
+    return Ranked(itertools.chain(picks, unrated(context)), lambda _: terms)
 
 
 def _gains(context: Context, links: Links, is_news: bool) -> Array:
     """What each linked item's votes are multiplied by."""
     statistics, counts = context.statistics, links.counts
-    gains = size_factor(counts[:, ALL_TIME], statistics.pace)
+    gains = size_factor(counts[ALL_TIME].astype(np.float64), statistics.pace)
     if is_news:
-        gains *= counts @ statistics.orders[:, BY_PACE]
+        gains *= statistics.orders[:, BY_PACE] @ counts
     if (order := order_of(context)) >= FIRST_TYPE_ORDER:  # by the share of the item's users who did that
         of_type, totals = FIRST_TYPE + order - FIRST_TYPE_ORDER, statistics.totals
-        gains *= (counts[:, of_type] * (totals[DAYS_7] + 1) / (totals[of_type] + 1) + 10) / (counts[:, DAYS_7] + 10)
+        gains *= (counts[of_type] * (totals[DAYS_7] + 1) / (totals[of_type] + 1) + 10) / (counts[DAYS_7] + 10)
     return gains
 
 

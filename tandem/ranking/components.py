@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tandem.errors import DamagedError, InputError
 from tandem.model.content import descriptive_columns
 from tandem.model.rankers import Model
@@ -24,7 +26,7 @@ PER_SOURCE = 35
 OF = " in "  # joins the name of a feature to that of the column which it is about
 
 Retrieved = tuple[Array, Array]
-Values = Array | float | Sequence[Array | float]
+Values = Array | float | tuple[Array | float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +83,17 @@ class Components:
         return [name for name, own in self.features.items() if not own.per_column] + of_columns
 
     @functools.lru_cache(64)  # noqa: B019
-    def plan(self, names: tuple[str, ...]) -> tuple[list[Feature], list[int]]:
-        """The functions that give the named features, and each feature's row among all that they give."""
+    def sources_for(self, names: tuple[str, ...]) -> list[tuple[Source, Array]]:
+        """The functions that give the named sources, each with those of its rows that are wanted."""
+        sources = dict.fromkeys(map(self.sources.__getitem__, names))
+        return [(each, np.flatnonzero(np.isin(each.names, names))) for each in sources]
+
+    @functools.lru_cache(64)  # noqa: B019
+    def features_for(self, names: tuple[str, ...]) -> tuple[list[Feature], Array, int]:
+        """The functions that give the named features, each feature's row among all that they give, and how many."""
         features = list(dict.fromkeys(map(self._feature, names)))
         rows = [name for each in features for name in each.names]
-        return features, [rows.index(name) for name in names]
+        return features, np.array([rows.index(name) for name in names], np.int64), len(rows)
 
     def check(self, model: Model) -> None:
         for ranker in (each for each in model.scorers.values() if not isinstance(each, str)):

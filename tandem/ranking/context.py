@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from tandem.model.snapshot import Snapshot
 from tandem.numeric.arrays import Array, best_first
 from tandem.numeric.hashing import distinct_in_order, places_in
 from tandem.numeric.tiered import Floats, Ints, loop
+from tandem.once import once
 from tandem.ranking.picks import Pick, in_order
 from tandem.ranking.query import Query
 from tandem.ranking.selection import Selection
@@ -30,25 +31,14 @@ T = TypeVar("T")
 
 SAME_MOMENT = 1000  # microseconds; events that are closer, such as the lines of a file without times, have no order
 MOST_SEEDS = 500
-
-
-class once(Generic[T]):
-    """Like `functools.cached_property`, which in Python 3.11 makes all threads share one lock."""
-
-    def __init__(self, work: Callable[[Any], T]) -> None:
-        self._work, self.__doc__ = work, work.__doc__
-
-    def __get__(self, instance: Any, _: object = None) -> T:
-        value = instance.__dict__[self._work.__name__] = self._work(instance)
-        return value
+RECENCY, RECENCY_FLOOR = 0.7, 1e-3  # an item weighs this much of the next newer one, and at least this
 
 
 class Seeds(NamedTuple):
     """The user's items that may lead to others, the latest first."""
 
     items: Array
-    ages: Array  # how many later moments there are in the history
-    likings: Array  # 1 for the site's usual rating, and up to 2
+    recency: Array  # 1 for the last moment and the site's usual rating, and up to 2 for a higher one
     last: int  # how many of them are of the history's last moment
 
 
@@ -94,7 +84,7 @@ class Context:
     @once
     def seeds(self) -> Seeds:
         ordered = self.statistics.pace.kind != "no times" or self.query.kind == "guest"
-        return Seeds(*_weigh(*self.visited.take(slice(MOST_SEEDS)), self.statistics.scale.usual, ordered))
+        return Seeds(*_weigh(*self.visited, self.statistics.scale.usual, ordered))
 
     @once
     def in_session(self) -> bool:
@@ -155,20 +145,19 @@ class Context:
 
 
 @loop
-def _weigh(
-    items: Ints, times: Ints, ratings: Floats, types: Ints, usual: float, ordered: bool
-) -> tuple[Array, Array, Array, int]:
-    seeds, ages, likings = np.empty(len(items), np.int64), np.empty(len(items)), np.empty(len(items))
-    count = age = last = 0
-    for at in range(len(items)):
+def _weigh(items: Ints, times: Ints, ratings: Floats, types: Ints, usual: float, ordered: bool) -> tuple[Any, ...]:
+    size = min(len(items), MOST_SEEDS)
+    seeds, recency = np.empty(size, np.int64), np.empty(size)
+    count, last, by_age = 0, 0, 1.0
+    for at in range(size):
         if ordered and at and times[at - 1] - times[at] >= SAME_MOMENT:
-            age += 1
+            by_age *= RECENCY
         if usual > 0:
             liking = min((ratings[at] / usual - LOW_RATING) / (1 - LOW_RATING), 2.0)
         else:
             liking = 1.0 if ratings[at] > usual and (types[at] == NO_TYPE or ratings[at] >= 0) else 0.0
         if liking > 1e-6:
-            seeds[count], ages[count], likings[count] = items[at], age, liking
+            seeds[count], recency[count] = items[at], (RECENCY_FLOOR + (1 - RECENCY_FLOOR) * by_age) * liking
             count += 1
-            last += age == 0
-    return seeds[:count], ages[:count], likings[:count], last
+            last += by_age == 1
+    return seeds[:count], recency[:count], last

@@ -3,84 +3,81 @@
 import numpy as np
 
 from tandem.model.content import alike
-from tandem.model.index import ONLY_UNKNOWN
 from tandem.model.neighbours import NO_EDGES, Edges
 from tandem.model.statistics import USERS
+from tandem.model.trend import ALL_TIME
 from tandem.numeric.arrays import Array
-from tandem.numeric.hashing import distinct_in_order
-from tandem.numeric.tiered import Floats, Ints, loop
-from tandem.ranking.context import Context, once
+from tandem.numeric.hashing import distinct_in_order, places_in
+from tandem.numeric.tiered import Floats, Ints, ShortInts, loop
+from tandem.ranking.context import Context
 from tandem.ranking.picks import BY_RATINGS, BY_TEXT, BY_TRANSITIONS, Terms
 from tandem.schemas.item_layout import FOLLOWER_HALF_LIFE
 
 # A trained ranker depends on all of these.
 SEEDS, FOLLOWED_SEEDS, TEXT_SEEDS, ALIKE_SEEDS = 100, 10, 3, 8  # how many of the user's latest items are used
-RECENCY, RECENCY_FLOOR = 0.7, 1e-3  # an item weighs this much of the next newer one, and at least this
 OLD_VOTE = 0.1  # what an item's vote weighs besides its recency
 FEW_STEPS = 3.0  # a few transitions count for less than many
 FEW_USERS = 5.0
 REACH = 300
 
-# The rows of `Links.near`: sums of similarities from the last, the recent and all seeds, the share of the seeds that
+# The signals in `Links.near`: sums of similarities from the last, the recent and all seeds, the share of the seeds that
 # list the item, its votes, its highest similarity, and the share of the recent seeds' users who had it too.
 NEAR_LAST, NEAR_RECENT, NEAR_ALL, LISTED_BY, VOTES, NEAREST, SHARED_RECENT, SHARED_LAST = range(8)
-# The rows of `Links.followed`: shares of the last hours' steps, the users who ever took the step, and shares of those.
+# In `Links.followed`: shares of the last hours' steps, the users who ever took the step, and shares of those.
 LAST_LATELY, RECENT_LATELY, LAST_EVER, RECENT_EVER = range(4)
 
 
 class Links:
-    """Each signal has a column for each of `items`, and a last one of zeros. An edge leads to such a column."""
+    """The signals have a row for each of `items`, and a last one of zeros. An edge leads to such a row."""
 
     def __init__(self, context: Context, depth: int = SEEDS, pairs: str = "") -> None:
         """`pairs` names a type of event whose own pairs give the neighbours."""
         neighbours, seeds = context.snapshot.own_pairs.get(pairs, context.snapshot.neighbours), context.seeds
-        self._statistics = statistics = context.statistics
-        self.seeds, self.last = seeds.items[:depth], min(depth, seeds.last)
-        self.recency = (RECENCY_FLOOR + (1 - RECENCY_FLOOR) * RECENCY ** seeds.ages[:depth]) * seeds.likings[:depth]
+        statistics = context.statistics
+        self.seeds, self.recency, self.last = seeds.items[:depth], seeds.recency[:depth], min(depth, seeds.last)
         lists = neighbours.lists(self.seeds)
         similar, shared = neighbours.similar(self.seeds, lists)
         followers, log_trends = neighbours.followers(lists[: max(FOLLOWED_SEEDS, min(self.last, 3 * FOLLOWED_SEEDS))])
-        edges = similar, followers, neighbours.fitted(lists), _text_neighbours(context, self.seeds, self.recency)
+        fitted, texts = neighbours.fitted(lists), _text_neighbours(context, self.seeds, self.recency)
 
-        self.items, places = distinct_in_order(np.concatenate([each.items for each in edges]))
-        placed, size = [], len(self.items) + 1
-        for each in edges:
-            placed.append(Edges(each.seeds, places[: len(each.items)], each.weights))
-            places = places[len(each.items) :]
+        self.items, places = distinct_in_order(np.concatenate([similar[1], followers[1], fitted[1], texts[1]]))
+        size, end, placed = len(self.items) + 1, 0, []
+        for own_seeds, _, weights in similar, followers, fitted, texts:
+            placed.append(Edges(own_seeds, places[end : (end := end + len(own_seeds))], weights))
         self.similar, self.followers, self.fitted, self.texts = placed
+        self.counts = statistics.counts(statistics.table.take(self.items))
 
         own_users, full = statistics.table.column(USERS, self.seeds), statistics.parameters.neighbours
-        self.near, self.votes = _near(*self.similar, shared / 1.0, own_users, self.recency, self.last, full, size)
+        self.near, self.votes = _near(*self.similar, shared, own_users, self.recency, self.last, full, size)
         self.followed, self.steps, self.recent_steps = _followed(
-            *self.followers, log_trends - statistics.now / FOLLOWER_HALF_LIFE, self.recency, self.last, size
+            *self.followers, log_trends, statistics.now / FOLLOWER_HALF_LIFE, self.recency, self.last, size
         )
-        self.fitted_votes = self.fitted.weights * (OLD_VOTE + self.recency)[self.fitted.seeds]
-        self.ease = np.bincount(self.fitted.items, self.fitted_votes, size)
-        self.text = np.bincount(self.texts.items, self.texts.weights, size)
-
-    @property
-    def columns(self) -> Array:
-        """The item of each column."""
-        return np.concatenate([self.items, ONLY_UNKNOWN])
-
-    @once
-    def counts(self) -> Array:
-        """A row of `Statistics.counts` for each column."""
-        return self._statistics.counts(self._statistics.table.take(self.columns))
+        zeros: Array = np.zeros(size)
+        self.fitted_votes, self.ease, self.text = zeros[:0], zeros, zeros
+        if len(fitted.seeds):
+            self.fitted_votes = fitted.weights * (OLD_VOTE + self.recency)[fitted.seeds]
+            self.ease = np.bincount(self.fitted.items, self.fitted_votes, size)
+        if len(texts.seeds):
+            self.text = np.bincount(self.texts.items, texts.weights, size)
 
     def terms_of(self, origin: int, edges: Edges, values: Array) -> Terms:
         return Terms(origin, self.seeds[edges.seeds], self.items[edges.items], values)
 
-    def terms(self) -> list[Terms]:
-        """What each of the user's items does for each item. A learned score is explained in these proportions."""
+    def terms(self, picked: Array) -> list[Terms]:
+        """What each of the user's items does for some items. A learned score is explained in these proportions."""
+        places, ones = places_in(picked, self.items), np.ones(len(self.seeds))
+
+        def of(origin: int, edges: Edges, values: Array, factors: Array) -> Terms:
+            return Terms(origin, *_leading_to(picked, places, self.seeds, factors, edges.seeds, edges.items, values))
+
         terms = [
-            self.terms_of(BY_RATINGS, self.similar, self.similar.weights * self.recency[self.similar.seeds]),
-            self.terms_of(BY_TRANSITIONS, self.followers, self.steps),
+            of(BY_RATINGS, self.similar, self.similar.weights, self.recency),
+            of(BY_TRANSITIONS, self.followers, self.steps, ones),
         ]
         if len((fitted := self.fitted).items):
-            terms.append(self.terms_of(BY_RATINGS, fitted, fitted.weights.clip(0) * self.recency[fitted.seeds]))
+            terms.append(of(BY_RATINGS, fitted, fitted.weights, self.recency))
         if len((texts := self.texts).items):
-            terms.append(self.terms_of(BY_TEXT, texts, texts.weights / (1 + self.counts[texts.items, -1])))
+            terms.append(of(BY_TEXT, texts, texts.weights / (1 + self.counts[ALL_TIME, texts.items]), ones))
         return terms
 
 
@@ -88,7 +85,7 @@ def alike_items(context: Context) -> tuple[Array, Array]:
     """The items that share attributes or words with the user's latest, and a row of likenesses for each of those."""
     seeds = context.seeds
     items, likeness = alike(context.snapshot, seeds.items[:ALIKE_SEEDS], REACH)
-    weights = RECENCY ** seeds.ages[:ALIKE_SEEDS] * seeds.likings[:ALIKE_SEEDS]
+    weights = seeds.recency[:ALIKE_SEEDS]
     return items, likeness * (weights / (weights.sum() or 1))[:, None]
 
 
@@ -117,7 +114,7 @@ def _near(
     seeds: Ints,
     places: Ints,
     weights: Floats,
-    shared: Floats,
+    shared: ShortInts,
     own_users: Floats,
     recency: Floats,
     last: int,
@@ -128,7 +125,7 @@ def _near(
 
     In dense data all of a popular item's neighbours are about as similar, and plain sums favour what everyone has.
     """
-    sums, votes, first = np.zeros((SHARED_LAST + 1, size)), np.empty(len(seeds)), 0
+    sums, votes, first = np.zeros((size, SHARED_LAST + 1)), np.empty(len(seeds)), 0
     while first < len(seeds):
         seed, end, weakest, total = seeds[first], first, weights[first], 0.0
         while end < len(seeds) and seeds[end] == seed:
@@ -142,37 +139,52 @@ def _near(
         for at in range(first, end):
             place, weight = places[at], weights[at]
             votes[at] = (weight - weakest) ** 2 * per_vote
-            sums[NEAR_RECENT, place] += weight * recency[seed]
-            sums[NEAR_ALL, place] += weight * per_seed
-            sums[LISTED_BY, place] += per_seed
-            sums[VOTES, place] += votes[at]
-            sums[NEAREST, place] = max(sums[NEAREST, place], weight)
-            sums[SHARED_RECENT, place] += shared[at] * per_user
+            sums[place, NEAR_RECENT] += weight * recency[seed]
+            sums[place, NEAR_ALL] += weight * per_seed
+            sums[place, LISTED_BY] += per_seed
+            sums[place, VOTES] += votes[at]
+            sums[place, NEAREST] = max(sums[place, NEAREST], weight)
+            sums[place, SHARED_RECENT] += shared[at] * per_user
             if seed < last:
-                sums[NEAR_LAST, place] += weight / last
-                sums[SHARED_LAST, place] += shared[at] / last
+                sums[place, NEAR_LAST] += weight / last
+                sums[place, SHARED_LAST] += shared[at] / last
         first = end
     return sums, votes
 
 
 @loop
 def _followed(
-    seeds: Ints, places: Ints, users: Floats, log_trends: Floats, recency: Floats, last: int, size: int
+    seeds: Ints, places: Ints, users: ShortInts, log_trends: Floats, faded: float, recency: Floats, last: int, size: int
 ) -> tuple[Array, Array, Array]:
     """Besides the sums, each edge's share of its seed's steps, ever and lately, times the seed's weight."""
-    sums, steps, lately = np.zeros((RECENT_EVER + 1, size)), np.empty(len(seeds)), np.empty(len(seeds))
+    sums, steps, lately = np.zeros((size, RECENT_EVER + 1)), np.empty(len(seeds)), np.empty(len(seeds))
     totals = np.full((2, len(recency)), FEW_STEPS)
     for at in range(len(seeds)):
-        lately[at] = np.exp2(min(max(log_trends[at], -60.0), 60.0))
+        lately[at] = np.exp2(min(max(log_trends[at] - faded, -60.0), 60.0))
         totals[0, seeds[at]] += users[at]
         totals[1, seeds[at]] += lately[at]
     for at in range(len(seeds)):
         seed, place = seeds[at], places[at]
         steps[at] = users[at] * recency[seed] / totals[0, seed]
         lately[at] *= recency[seed] / totals[1, seed]
-        sums[RECENT_EVER, place] += steps[at]
-        sums[RECENT_LATELY, place] += lately[at]
+        sums[place, RECENT_EVER] += steps[at]
+        sums[place, RECENT_LATELY] += lately[at]
         if seed < last:
-            sums[LAST_EVER, place] += users[at] / last
-            sums[LAST_LATELY, place] += lately[at] / last
+            sums[place, LAST_EVER] += users[at] / last
+            sums[place, LAST_LATELY] += lately[at] / last
     return sums, steps, lately
+
+
+@loop
+def _leading_to(
+    picked: Ints, pick_of: Ints, own: Ints, factors: Floats, seeds: Ints, places: Ints, values: Floats
+) -> tuple[Array, Array, Array]:
+    """Of the edges that raise a picked item: the user's item, the picked one, and the value times the seed's factor."""
+    causes, items, products = np.empty(len(seeds), np.int64), np.empty(len(seeds), np.int64), np.empty(len(seeds))
+    count = 0
+    for at in range(len(seeds)):
+        if pick_of[places[at]] >= 0 and values[at] > 0:
+            causes[count], items[count] = own[seeds[at]], picked[pick_of[places[at]]]
+            products[count] = values[at] * factors[seeds[at]]
+            count += 1
+    return causes[:count], items[:count], products[:count]

@@ -17,7 +17,7 @@ def mahout(context: Context, *, boolean: bool = False) -> Ranked:
     similar, _ = neighbours.similar(seeds, neighbours.lists(seeds))
     items, scores, values = mahout_scores(ratings, similar, boolean=boolean)
     return Ranked(
-        context.picks(items, scores), lambda: [Terms(BY_RATINGS, seeds[similar.seeds], similar.items, values)]
+        context.picks(items, scores), lambda _: [Terms(BY_RATINGS, seeds[similar.seeds], similar.items, values)]
     )
 
 

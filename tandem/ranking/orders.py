@@ -18,6 +18,7 @@ from tandem.model.catalogue import ADDED_AT, PUBLISHED_AT
 from tandem.model.index import ITEMS_PER_PASS, NO_ITEMS, pieces
 from tandem.model.snapshot import Snapshot
 from tandem.model.statistics import HEAD, USERS
+from tandem.model.waiting import let_others_go
 from tandem.numeric.arrays import Array, best_first
 from tandem.numeric.hashing import distinct_in_order
 from tandem.ranking.selection import Selection
@@ -114,6 +115,8 @@ def _allowed(selection: Selection, items: Array, scores: Array) -> Iterator[Stre
         allowed = selection.allows(some)
         yield Stretch(some[allowed], their[allowed], float(their[-1]))
         first, length = first + length, min(4 * length, ITEMS_PER_PASS)
+        if length == ITEMS_PER_PASS:
+            let_others_go()
 
 
 def _matching(selection: Selection, order: object, score: Callable[[Snapshot, Array], Array]) -> tuple[Array, Array]:

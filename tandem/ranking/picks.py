@@ -32,7 +32,7 @@ class Terms(NamedTuple):
 
 class Ranked(NamedTuple):
     picks: Iterable[Pick]  # worked out only as far as they are read; an item may come more than once
-    terms: Callable[[], Sequence[Terms]] = tuple
+    terms: Callable[[Array], Sequence[Terms]] = lambda _: ()  # at least those of the given items
     describe: Callable[[Sequence[int]], Iterable[dict[str, Any]]] | None = None  # more fields for each item's entry
 
 

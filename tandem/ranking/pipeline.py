@@ -55,7 +55,7 @@ def make_list(context: Context) -> Recommendations | Similar:
         neighbours = [Neighbour(snapshot.index.ids[item], score, source=filler) for score, item, filler in picks]
         answer = Similar(query.ids[0], neighbours, known=bool(snapshot.are_known(snapshot.index.find(query.ids))[0]))
     else:
-        entries = explain(context, picks, ranked.terms())
+        entries = explain(context, picks, ranked)
         user_id = query.user_id if query.needs_history else None
         answer = Recommendations(user_id, entries + _unscored(context, entries) if query.kind == "rank" else entries)
     describe = ranked.describe or (functools.partial(_all_features, context) if query.explain else None)

@@ -9,6 +9,7 @@ import numpy as np
 from tandem.errors import InputError
 from tandem.model.rankers import Ranker
 from tandem.model.statistics import USERS
+from tandem.numeric.arrays import Array
 from tandem.numeric.hashing import places_in
 from tandem.ranking.blend import blend
 from tandem.ranking.candidates import Candidates
@@ -96,9 +97,9 @@ def learned(context: Context, ranker: Ranker) -> Ranked:
         is_new = places_in(own.items, items) < 0
         items, scores = np.append(items[is_new], own.items), np.append(scores[is_new], own.scores_beside(1.0))
 
-    def terms() -> list[Terms]:
-        found = context.shared(Links).terms()
-        if "alike items" in candidates.found_by:
+    def terms(picked: Array) -> list[Terms]:
+        found = context.shared(Links).terms(picked)
+        if "alike items" in ranker.sources and context.selection.only is None and context.snapshot.catalogue.names:
             seeds, others, likeness = context.shared(alike_edges)
             values = likeness / (1 + context.statistics.table.column(USERS, others)) ** 2
             found.append(Terms(BY_ATTRIBUTES, context.seeds.items[seeds], others, values))

@@ -44,7 +44,7 @@ def summed_similar(context: Context) -> Ranked:
     items, places = distinct_in_order(edges.items)
     picks = context.picks(items, np.bincount(places, edges.weights, len(items)))
     terms = Terms(BY_RATINGS, seeds[edges.seeds], edges.items, edges.weights)
-    return Ranked(filled(picks, trending(context).picks), lambda: [terms])
+    return Ranked(filled(picks, trending(context).picks), lambda _: [terms])
 
 
 def by_trend(context: Context, order: int) -> Iterator[Pick]:
@@ -71,4 +71,4 @@ def filled(picks: Iterable[Pick], others: Iterable[Pick]) -> Iterator[Pick]:
 def _own_first(context: Context, scores: Array, others: Ranked) -> Ranked:
     own = context.shared(repeats_of)
     picks = filled(context.picks(own.items, scores), others.picks)
-    return Ranked(picks, lambda: [own.terms(1e9 * scores), *others.terms()])
+    return Ranked(picks, lambda picked: [own.terms(1e9 * scores), *others.terms(picked)])

@@ -1,11 +1,14 @@
 """Tandem's own sources of candidates. A ranker keeps those that gave it anything while it learned."""
 
+import math
+
 import numpy as np
 
 from tandem.model.index import NO_ITEMS
 from tandem.model.statistics import USERS
-from tandem.model.trend import BY_PACE, CATALOGUE_PRIOR, FAST, FIRST_TYPE_ORDER, SHRINKAGE, SLOW, TREND
+from tandem.model.trend import ALL_TIME, BY_PACE, CATALOGUE_PRIOR, FAST, FIRST_TYPE_ORDER, SHRINKAGE, SLOW, TREND
 from tandem.numeric.arrays import Array
+from tandem.numeric.tiered import FloatRows, Floats, ShortFloatRows, loop, loop_helper
 from tandem.ranking import links as signal
 from tandem.ranking.components import PER_SOURCE, Retrieved, source
 from tandem.ranking.context import Context
@@ -15,6 +18,7 @@ from tandem.ranking.repeats import BY_PLACE, DECAYED, repeats_of
 from tandem.schemas.user_layout import NO_TYPE
 
 NOTHING = NO_ITEMS, np.zeros(0)
+FOR_NEWS = 2  # a row of `mixes`
 
 
 def order_of(context: Context) -> int:
@@ -25,13 +29,10 @@ def order_of(context: Context) -> int:
     return BY_PACE if context.query.scoring == "blend" else TREND
 
 
-def blends(context: Context) -> Array:
-    """For each linked item: a mix that suits a catalogue, one that suits news, and its slow trend."""
+def mixes(context: Context) -> Array:
+    """A row for each of the sources in `linked`, and a column for each linked item."""
     links = context.shared(Links)
-    fast, slow, users = context.statistics.trends_and_users(links.columns)
-    for_catalogue = (links.near[signal.VOTES] + CATALOGUE_PRIOR * slow) * users / (users + SHRINKAGE)
-    for_news = (links.near[signal.NEAR_RECENT] + 0.003) * fast / np.sqrt(np.maximum(users, 1))
-    return np.array([for_catalogue, for_news, slow])
+    return _mixes(links.near, links.followed, links.ease, links.text, links.counts, context.statistics.orders)
 
 
 @source("fast trend")
@@ -59,10 +60,7 @@ def site_trend(context: Context) -> Retrieved:
     "text",
 )
 def linked(context: Context) -> Retrieved:
-    links, (for_catalogue, for_news, slow) = context.shared(Links), context.shared(blends)
-    steps = links.followed[signal.LAST_LATELY] + links.followed[signal.RECENT_EVER]
-    near_recent, near_all = links.near[signal.NEAR_RECENT], links.near[signal.NEAR_ALL]
-    return links.items, np.array([near_recent, for_catalogue, for_news, near_all * slow, steps, links.ease, links.text])
+    return context.shared(Links).items, context.shared(mixes)
 
 
 @source("own latest items", "own most frequent items", most=50)
@@ -81,3 +79,27 @@ def alike(context: Context) -> Retrieved:
     likeness, trend = likeness.sum(axis=0), context.statistics.scores(TREND, items)
     is_new = context.statistics.table.column(USERS, items) == 0
     return items, np.array([likeness * (1 + 0.01 * trend) * ~is_new, likeness**2 * trend, likeness * is_new])
+
+
+@loop_helper
+def blends_of(near: Array, counts: Array, orders: Array) -> tuple[float, float, float]:
+    """From one item's signals and counts: a mix that suits a catalogue, one that suits news, and its slow trend."""
+    fast = slow = 0.0
+    for count in range(len(counts)):
+        fast, slow = fast + orders[count, FAST] * counts[count], slow + orders[count, SLOW] * counts[count]
+    users = np.float64(counts[ALL_TIME])
+    for_catalogue = (near[signal.VOTES] + CATALOGUE_PRIOR * slow) * users / (users + SHRINKAGE)
+    return for_catalogue, (near[signal.NEAR_RECENT] + 0.003) * fast / math.sqrt(max(users, 1.0)), slow
+
+
+@loop
+def _mixes(
+    near: FloatRows, followed: FloatRows, ease: Floats, text: Floats, counts: ShortFloatRows, orders: FloatRows
+) -> Array:
+    scores = np.empty((counts.shape[1], 7))
+    for at in range(len(scores)):
+        for_catalogue, for_news, slow = blends_of(near[at], counts[:, at], orders)
+        recent, every = near[at, signal.NEAR_RECENT], near[at, signal.NEAR_ALL]
+        steps = followed[at, signal.LAST_LATELY] + followed[at, signal.RECENT_EVER]
+        scores[at] = recent, for_catalogue, for_news, every * slow, steps, ease[at], text[at]
+    return scores.T

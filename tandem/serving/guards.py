@@ -1,5 +1,6 @@
 """Who may call the API, and how much they may send."""
 
+import functools
 import ipaddress
 from collections.abc import Sequence
 from urllib.parse import unquote_to_bytes
@@ -22,6 +23,7 @@ MAX_BODY_BYTES = 2 << 20
 PREFLIGHT_SECONDS = 7200  # the longest that Chromium keeps a preflight's answer
 
 
+@functools.lru_cache(16)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

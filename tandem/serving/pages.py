@@ -1,12 +1,11 @@
 """A page: a row for each of some placements, from one snapshot and one read of the user."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tandem.errors import InputError
-from tandem.model.histories import History
 from tandem.model.placements import SavedQuery
 from tandem.model.snapshot import Snapshot
 from tandem.ranking.answers import Recommendations, Similar
@@ -25,9 +24,7 @@ class Row(NamedTuple):
     answer: Recommendations | Similar
 
 
-def make_page(
-    reader: Reader, query: Query, names: Sequence[str], *, record: bool = True, ahead: Mapping[str, History] = {}
-) -> list[Row]:
+def make_page(reader: Reader, query: Query, names: Sequence[str], *, record: bool = True) -> list[Row]:
     """`query` has the user, the page's items, and the rules of all rows. An item goes to the first row that has it."""
     if not 1 <= len(names) == len(set(names)) <= MOST_ROWS:
         raise InputError(f'A page needs 1 to {MOST_ROWS} different placements, as in {{"placements": ["home"]}}.')
@@ -37,7 +34,7 @@ def make_page(
     attribute_rules(query.filters)
 
     def make(snapshot: Snapshot) -> tuple[list[Row], list[Impression | None]]:
-        viewer, given = Viewer(snapshot, query.user_id, ahead), list[str]()
+        viewer, given = Viewer(snapshot, query.user_id), list[str]()
         rows, impressions = [], []
         for name in names:
             saved, own = snapshot.placements.get(name), query

@@ -3,21 +3,21 @@
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
-from tandem.errors import DamagedError
 from tandem.model.content import descriptive_columns, postings_of
 from tandem.model.deadline import in_time, is_late
 from tandem.model.follower import Follower
 from tandem.model.histories import History
 from tandem.model.placements import SavedQuery
 from tandem.model.snapshot import Snapshot
+from tandem.once import once
 from tandem.ranking.answers import Recommendations, Similar
 from tandem.ranking.components import Components
-from tandem.ranking.context import Context, once
+from tandem.ranking.context import Context
 from tandem.ranking.cursors import Cursor
 from tandem.ranking.pipeline import make_list
 from tandem.ranking.query import Query, attribute_rules
@@ -51,11 +51,11 @@ class Reader:
         *,
         label: str | None = None,
         record: bool = True,
-        ahead: Mapping[str, History] = {},
+        history: History | None = None,
     ) -> Recommendations | Similar:
         """A list with a `placement`, or else a `label`, is measured, and takes part in the experiment.
 
-        `ahead` is from `read_ahead`.
+        A `history` stands in for the user's stored one.
         """
         self.fatigue.check(query.filters)
         name = label if placement is None else placement
@@ -63,7 +63,7 @@ class Reader:
         def make(snapshot: Snapshot) -> tuple[Recommendations | Similar, Impression | None]:
             own, impression = self.measuring.begin(snapshot.assignment, query, name, record=record)
             saved = snapshot.placements.get(placement, own.version) if placement else None
-            answer = self.list_for(snapshot, own, saved, Viewer(snapshot, query.user_id, ahead))
+            answer = self.list_for(snapshot, own, saved, Viewer(snapshot, query.user_id, history))
             if saved and saved.placement.list != _LISTS.get(query.kind, query.kind) and query.kind != "rank":
                 answer.warnings.append(f"The placement {placement} is saved for the list {saved.placement.list}.")
             return answer, impression
@@ -110,13 +110,6 @@ class Reader:
         query = without_embargoed(snapshot, query) if query.is_for_browser else query
         return Context(snapshot, query, self.components, shared)
 
-    def read_ahead(self, user_ids: Sequence[str]) -> dict[str, History]:
-        """The histories of users who are about to be asked for, in one trip to the store."""
-        with contextlib.suppress(DamagedError):  # A damaged row should fail only the user whom it concerns.
-            histories = self.follower.read(lambda snapshot: in_time(lambda: snapshot.histories(user_ids)))
-            return dict(zip(user_ids, histories or (), strict=False))
-        return {}
-
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
         """Inside the block a thread follows the store, and prepares all that takes a pass over the catalogue."""
@@ -139,8 +132,8 @@ class Reader:
 class Viewer:
     """What the store holds on the user of one request. Each part is read once, and only if a list needs it."""
 
-    def __init__(self, snapshot: Snapshot, user_id: str | None, ahead: Mapping[str, History] = {}) -> None:
-        self._snapshot, self._user_id, self._ahead = snapshot, user_id or "", ahead
+    def __init__(self, snapshot: Snapshot, user_id: str | None, history: History | None = None) -> None:
+        self._snapshot, self._user_id, self._given = snapshot, user_id or "", history
         self.shared = defaultdict[object, dict[object, Any]](dict)  # among lists that differ only in their filters
         self._ignored: Mapping[int, int] | None = None
 
@@ -148,7 +141,7 @@ class Viewer:
     def history(self) -> History:
         if not (user := self._user_id):
             return _NO_HISTORY
-        return self._ahead.get(user) or in_time(lambda: self._snapshot.histories([user])[0]) or _NO_HISTORY
+        return self._given or in_time(lambda: self._snapshot.histories([user])[0]) or _NO_HISTORY
 
     def ignored(self, fatigue: Fatigue) -> Mapping[int, int]:
         if self._ignored is None:

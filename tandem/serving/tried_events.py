@@ -40,7 +40,7 @@ def list_after(reader: Reader, tried: TriedEvents) -> Recommendations | Similar:
     history = reader.follower.read(
         lambda snapshot: with_events(snapshot, Viewer(snapshot, tried.user_id).history, tried.events)
     )
-    answer = reader.answer(query, tried.placement, label=query.kind, record=False, ahead={tried.user_id: history})
+    answer = reader.answer(query, tried.placement, label=query.kind, record=False, history=history)
     return shown(answer, query)
 
 

@@ -13,6 +13,7 @@ from tandem.store.hbase_thrift import NoTableError, ThriftClient
 
 T = TypeVar("T")
 
+LONGEST_KEY = 32_000
 ROWS_PER_GET = 1000
 ROWS_PER_PAGE = 500
 CELLS_PER_DELETE = 500  # of one row; with the longest ids, these are about half a megabyte
@@ -62,8 +63,9 @@ class HBaseStore:
     def get(self, table: Table, keys: Collection[bytes], family: str | None = None) -> dict[bytes, Row]:
         rows: dict[bytes, Row] = {}
         least = BYTES_PER_REQUEST[self.settings.transport] // ROWS_PER_GET
+        possible = [key for key in keys if 0 < len(key) <= LONGEST_KEY]  # HBase would refuse the whole request.
         with contextlib.suppress(NoTableError):
-            for some in self._requests(keys, lambda key: max(least, len(key) + FIELD_BYTES)):
+            for some in self._requests(possible, lambda key: max(least, len(key) + FIELD_BYTES)):
                 rows |= self._client.get_rows(self._name(table.name), some, family)
         return rows
 

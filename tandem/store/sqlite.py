@@ -1,6 +1,7 @@
 """The store in one SQLite file, for a single machine."""
 
 import contextlib
+import functools
 import itertools
 import sqlite3
 import threading
@@ -51,10 +52,7 @@ class SqliteStore:
         wanted = list(keys)
         for start in range(0, len(wanted), KEYS_PER_QUERY):
             some = wanted[start : start + KEYS_PER_QUERY]
-            where = f"key IN ({','.join('?' * len(some))})" + (" AND name >= ? AND name < ?" if family else "")
-            for key, name, value in self._select(
-                f"SELECT key, name, value FROM {table.name} WHERE {where}", *some, *span
-            ):
+            for key, name, value in self._select(_query_for(table.name, len(some), bool(family)), *some, *span):
                 rows.setdefault(key, {})[name] = value
         return rows
 
@@ -116,13 +114,12 @@ class SqliteStore:
     def _select(self, query: str, *parameters: bytes) -> list[Any]:
         if (inode := self._inode()) is None:
             return []
-        with self._connection(inode) as db:
-            try:
-                return db.execute(query, parameters).fetchall()
-            except sqlite3.OperationalError as error:
-                if "no such table" in str(error):
-                    return []
-                raise
+        try:
+            return self._open(inode).execute(query, parameters).fetchall()
+        except sqlite3.Error as error:
+            if "no such table" in str(error):
+                return []
+            raise self._explained(error) from error
 
     def _inode(self) -> int | None:
         try:
@@ -144,15 +141,28 @@ class SqliteStore:
             self._empty_log()
 
     @contextlib.contextmanager
-    def _connection(self, inode: int | None = None) -> Iterator[sqlite3.Connection]:
+    def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
-            # A connection would go on with a file that was removed or replaced, and no other process would see it.
-            if not hasattr(self._local, "db") or self._local.inode != (inode or self._inode()):
-                db = sqlite3.connect(self.file, timeout=BUSY_SECONDS, isolation_level=None)
-                db.execute("PRAGMA secure_delete = ON")  # a forgotten user must not linger in free pages
-                self._local.db, self._local.inode = db, self._inode()
-            yield self._local.db
+            yield self._open(self._inode())
         except sqlite3.Error as error:
-            vars(self._local).pop("db", None)
-            passing = getattr(error, "sqlite_errorname", "").startswith(PASSING_FAULTS)
-            raise (UnreachableError if passing else TandemError)(f"The store {self.file} failed: {error}.") from error
+            raise self._explained(error) from error
+
+    def _open(self, inode: int | None) -> sqlite3.Connection:
+        """A connection would go on with a file that was removed or replaced, and no other process would see it."""
+        db: sqlite3.Connection | None = getattr(self._local, "db", None)
+        if db is None or self._local.inode != inode:
+            db = sqlite3.connect(self.file, timeout=BUSY_SECONDS, isolation_level=None)
+            db.execute("PRAGMA secure_delete = ON")  # a forgotten user must not linger in free pages
+            self._local.db, self._local.inode = db, self._inode()
+        return db
+
+    def _explained(self, error: sqlite3.Error) -> TandemError:
+        self._local.db = None
+        passing = getattr(error, "sqlite_errorname", "").startswith(PASSING_FAULTS)
+        return (UnreachableError if passing else TandemError)(f"The store {self.file} failed: {error}.")
+
+
+@functools.lru_cache(64)
+def _query_for(table: str, keys: int, has_family: bool) -> str:
+    where = f"key IN ({','.join('?' * keys)})" + " AND name >= ? AND name < ?" * has_family
+    return f"SELECT key, name, value FROM {table} WHERE {where}"

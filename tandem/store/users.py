@@ -5,7 +5,6 @@ a fork with four children, so a row stays small however many users there are, an
 A node's number is its bits of the hash, under a leading 1.
 """
 
-import contextlib
 import itertools
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +12,6 @@ from typing import TypeVar
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from tandem.cooccurrence.vectors import UserVectors
 from tandem.errors import DamagedError
@@ -31,6 +29,7 @@ USER_BYTES = 24  # roughly what a user takes besides their entries
 ROOTS_PER_READ = 8
 COLUMN = b"u:v"
 FORK = b""
+DAMAGED = "A stored row of users is damaged. Run `tandem rebuild`."
 
 
 class _Leaf(msgspec.Struct, array_like=True, gc=False):
@@ -63,16 +62,13 @@ class UserTable:
 
         `riders` are other rows of the table, by key. They are filled in, in the same trip.
         """
-        waiting, leaves = ids, list[bytes]()
+        found, waiting = dict.fromkeys(ids, _NOBODY), ids
         while waiting:
             nodes = list(map(self._below_forks, waiting))
-            leaves += self._fetch(set(nodes), riders)
+            for leaf in self._fetch(set(nodes), riders):
+                _pick_out(leaf, found)
             waiting = [user for user, node in zip(waiting, nodes, strict=True) if node in self._forks]
-        found = dict.fromkeys(ids, _NOBODY)
-        with _decoding():
-            for leaf in map(_LEAF.decode, leaves):
-                found |= {user: _only(leaf, user) for user in found.keys() & leaf.ids}
-        return [found[user] for user in ids]
+        return list(map(found.__getitem__, ids))
 
     def read_leaves(self, ids: Sequence[str]) -> UserVectors:
         """These users, and all who share a row with them."""
@@ -173,8 +169,7 @@ def _narrowed(entries: Array) -> Array:
     return np.ascontiguousarray(entries.view(_PLAIN_PART)["plain"])
 
 
-def _widened(leaves: Sequence[_Leaf], *, full: bool) -> Array:
-    content = bytearray().join([leaf.entries for leaf in leaves])
+def _widened(content: bytearray, *, full: bool) -> Array:
     if full:
         return np.frombuffer(content, ENTRY)
     plain = np.frombuffer(content, _PLAIN_PART["plain"])
@@ -183,20 +178,29 @@ def _widened(leaves: Sequence[_Leaf], *, full: bool) -> Array:
     return entries
 
 
-def _only(leaf: _Leaf, user: str) -> UserVectors:
-    at, lengths = leaf.ids.index(user), np.frombuffer(leaf.lengths, "<u4").tolist()
-    size, first = (ENTRY if leaf.full else PLAIN_ENTRY).itemsize, sum(lengths[:at])
-    if len(lengths) != len(leaf.ids) or size * sum(lengths) != len(leaf.entries):
-        raise ValueError
-    leaf = replace(leaf, entries=leaf.entries[size * first : size * (first + lengths[at])])
-    epochs = np.frombuffer(leaf.epochs, "<i8", 1, 8 * at)
-    return UserVectors([user], epochs, np.array([0, lengths[at]]), _widened([leaf], full=leaf.full))
+def _pick_out(value: bytes, wanted: dict[str, UserVectors]) -> None:
+    """Fill in those of the wanted users whom a leaf holds."""
+    try:
+        leaf = _LEAF.decode(value)
+        lengths, size = np.frombuffer(leaf.lengths, "<u4").tolist(), (ENTRY if leaf.full else PLAIN_ENTRY).itemsize
+        if len(lengths) != len(leaf.ids) or size * sum(lengths) != len(leaf.entries):
+            raise ValueError
+        for user in wanted.keys() & leaf.ids:
+            first = sum(lengths[: (at := leaf.ids.index(user))])
+            entries = _widened(bytearray(leaf.entries[size * first : size * (first + lengths[at])]), full=leaf.full)
+            epochs = np.frombuffer(leaf.epochs, "<i8", 1, 8 * at)
+            wanted[user] = UserVectors([user], epochs, np.array([0, lengths[at]]), entries)
+    except (msgspec.DecodeError, ValueError):
+        raise DamagedError(DAMAGED) from None
 
 
 def _decode(values: Sequence[bytes]) -> UserVectors:
-    with _decoding():
+    try:
         leaves = sorted(map(_LEAF.decode, values), key=lambda leaf: leaf.full)
-        runs = [_widened(list(run), full=full) for full, run in itertools.groupby(leaves, lambda leaf: leaf.full)]
+        runs = [
+            _widened(bytearray().join([leaf.entries for leaf in run]), full=full)
+            for full, run in itertools.groupby(leaves, lambda leaf: leaf.full)
+        ]
         entries = runs[0] if len(runs) == 1 else np.concatenate([np.zeros(0, ENTRY), *runs])
         epochs = np.frombuffer(bytearray().join([leaf.epochs for leaf in leaves]), "<i8")
         lengths = np.frombuffer(b"".join([leaf.lengths for leaf in leaves]), "<u4")
@@ -204,11 +208,5 @@ def _decode(values: Sequence[bytes]) -> UserVectors:
         if not (len(vectors.ids) == len(epochs) == len(lengths) and vectors.starts[-1] == len(entries)):
             raise ValueError
         return vectors
-
-
-@contextlib.contextmanager
-def _decoding() -> Iterator[None]:
-    try:
-        yield
     except (msgspec.DecodeError, ValueError):
-        raise DamagedError("A stored row of users is damaged. Run `tandem rebuild`.") from None
+        raise DamagedError(DAMAGED) from None

@@ -12,7 +12,6 @@ from tandem.model import caches, index
 from tandem.model.caches import Derived
 from tandem.model.follower import Follower
 from tandem.model.statistics import HEAD
-from tandem.model.trend import ALL_TIME, FAST, SLOW
 from tandem.ranking.query import Query
 from tandem.schemas.item_layout import neighbour_type
 from tandem.serving.reader import Reader
@@ -46,13 +45,9 @@ def test_a_reader_that_followed_each_commit_knows_what_a_late_one_does(large):
     assert snapshots[0].are_known(snapshots[0].index.find(names)).all()
 
 
-def test_the_compiled_steps_give_what_the_general_ones_do(large):
+def test_the_compiled_cosines_equal_the_general_measures(large):
     snapshot, items = Follower(large.settings).follow().snapshot, np.arange(ITEMS + 2)
     statistics, neighbours = snapshot.statistics, snapshot.neighbours
-    counts = statistics.counts(statistics.table.take(items))
-    expected = [*(counts @ statistics.orders[:, [FAST, SLOW]]).T, counts[:, ALL_TIME]]
-    np.testing.assert_allclose(statistics.trends_and_users(items), expected, rtol=1e-5)
-
     edges, shared = neighbours.similar(items, lists := neighbours.lists(items))
     pairs = np.frombuffer(b"".join(each.live for each in lists), neighbour_type(1))
     totals = statistics.totals_of(items[edges.seeds]), statistics.totals_of(statistics.item_of[pairs["item"]])

@@ -16,7 +16,7 @@ NEXT_ITEMS = 20
 def profile_of(context: Context) -> tuple[Array, Array]:
     """Some items and four rows of weights: on the user's last, recent and all items, and on what follows the last."""
     links = context.shared(Links)
-    leads = links.near[signal.NEAR_LAST] + links.followed[signal.LAST_EVER]
+    leads = links.near[:, signal.NEAR_LAST] + links.followed[:, signal.LAST_EVER]
     following = np.argsort(-leads[:-1], kind="stable")[:NEXT_ITEMS]
     weights, own = np.zeros((4, len(links.seeds) + len(following))), len(links.seeds)
     weights[0, : links.last], weights[1, :own], weights[2, :own] = 1, links.recency, 1

@@ -1,11 +1,13 @@
 """Whether the user has had the item, how often, and whether it is due again. All are 0 for an item that is new."""
 
-import math
+from math import log, log1p
 
 import numpy as np
 
 from tandem.model.statistics import EVENTS, USERS
+from tandem.numeric.arrays import Array
 from tandem.numeric.hashing import places_in
+from tandem.numeric.tiered import FloatRows, Ints, loop
 from tandem.ranking import repeats as row
 from tandem.ranking.candidates import Candidates, log_minutes
 from tandem.ranking.components import Values, feature
@@ -33,28 +35,37 @@ NAMES = (
 @feature(*NAMES)
 def repeats(each: Candidates) -> Values:
     if not each.context.offers_own:
-        return [0.0] * len(NAMES)
-    own = each.context.shared(repeats_of)
-    table = own.table.take(places_in(own.items, each.items), axis=1)
-    times, since = table[row.TIMES], log_minutes(table[row.LAST_AGE])
-    had = times > 0
-    interval = log_minutes((table[row.FIRST_AGE] - table[row.LAST_AGE]) / np.maximum(times - 1, 1))
-    decayed = np.log(table[row.DECAYED] + 1e-7)
-    usual = 1 / (1 - each.statistics.repeat_share)
-    return (
-        had,
-        np.log1p(times),
-        decayed * had,
-        np.log1p(10 * table[row.BY_PLACE]),
-        np.log1p(10 * table[row.IN_SESSION]),
-        (decayed - math.log(own.table[row.DECAYED].sum() + 1e-7)) * had,
-        np.log((times + 0.5) / (table[row.FIRST_PLACE] + 2)) * had,
-        since,
-        np.log1p(table[row.LAST_PLACE]),
-        interval,
-        (since - interval) * (times > 1),
-        np.log1p(table[row.STRONGEST].clip(0) / (abs(each.statistics.scale.usual) or 1)),
-        np.log1p(table[row.OF_TYPE]),
-        had * math.log(own.rate / (1 - own.rate)),
-        had * np.log((each.rows[:, EVENTS] + 3 * usual) / (each.rows[:, USERS] + 3)),
-    )
+        return 0
+    own, site = each.context.shared(repeats_of), each.statistics
+    usual = abs(site.scale.usual) or 1, 1 / (1 - site.repeat_share)
+    return _repeats(own.table, places_in(own.items, each.items), each.rows, own.rate, *usual)
+
+
+@loop
+def _repeats(table: FloatRows, places: Ints, rows: FloatRows, rate: float, rating: float, events: float) -> Array:
+    """`rate` is the user's, and the last two are the site's usual rating and its events for each user of an item."""
+    values, all_decayed = np.zeros((len(places), len(NAMES))), log(table[row.DECAYED].sum() + 1e-7)
+    for at in range(len(places)):
+        own = table[:, places[at]]
+        times = own[row.TIMES]
+        if times > 0:
+            since, decayed = log_minutes(own[row.LAST_AGE]), log(own[row.DECAYED] + 1e-7)
+            interval = log_minutes((own[row.FIRST_AGE] - own[row.LAST_AGE]) / max(times - 1, 1))
+            values[at] = (
+                1.0,
+                log1p(times),
+                decayed,
+                log1p(10 * own[row.BY_PLACE]),
+                log1p(10 * own[row.IN_SESSION]),
+                decayed - all_decayed,
+                log((times + 0.5) / (own[row.FIRST_PLACE] + 2)),
+                since,
+                log1p(own[row.LAST_PLACE]),
+                interval,
+                (since - interval) * (times > 1),
+                log1p(max(own[row.STRONGEST], 0) / rating),
+                log1p(own[row.OF_TYPE]),
+                log(rate / (1 - rate)),
+                log((rows[at, EVENTS] + 3 * events) / (rows[at, USERS] + 3)),
+            )
+    return values.T

@@ -1,19 +1,17 @@
 """The routes that give lists. All of them take the same parameters."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
 from fastapi import FastAPI, Request, Response
 
 from tandem.errors import InputError
-from tandem.model.deadline import Deadline
-from tandem.model.histories import History
+from tandem.model.waiting import Tasks
 from tandem.ranking.answers import Page, Recommendations, Similar
 from tandem.ranking.query import MAX_LIST, Kind, Query
 from tandem.schemas.rules import NO_FILTERS, RULES, Filters, as_texts
 from tandem.serving.access import caller_of, user_of_list
-from tandem.serving.batching import RequestBatcher
 from tandem.serving.guards import read_body
 from tandem.serving.openapi import add_described, documented
 from tandem.serving.pages import make_page, make_preview
@@ -56,36 +54,27 @@ OF_PAGE = frozenset({*RULES, "n", "measure", "explain", "user_id", "items", "pla
 OF_PREVIEW = OF_PAGE - {"placements", "measure"} | {"draft"}
 
 
-class _Asked(NamedTuple):
-    user_id: str | None  # whose history it will need
-    make: Callable[[Mapping[str, History]], Recommendations | Similar | Page]  # from the histories that were read ahead
-    warnings: list[str]
-
-
 def add_lists(app: FastAPI, reader: Reader, deadline_seconds: float) -> None:
-    def answer_group(group: Sequence[_Asked]) -> list[bytes | Exception]:
-        users = list({each.user_id for each in group if each.user_id})
-        with Deadline(deadline_seconds) as shared:
-            ahead = reader.read_ahead(users) if len(users) > 1 else {}
-        outcomes: list[bytes | Exception] = []
-        for _, make, warnings in group:
-            try:
-                with Deadline(shared.seconds):
-                    answer = make(ahead)
-                answer.warnings += warnings
-                outcomes.append(msgspec.json.encode(answer))
-            except Exception as error:
-                outcomes.append(error)
-        return outcomes
+    tasks = Tasks(deadline_seconds)
 
-    batcher = RequestBatcher[_Asked, bytes](answer_group)
+    async def respond(make: Callable[[], Recommendations | Similar | Page], warnings: list[str]) -> Response:
+        answer = await tasks.run(make)
+        answer.warnings += warnings
+        return Response(msgspec.json.encode(answer), media_type=JSON)
 
     def add(route: _Route) -> None:
         has_body = "items" in route.accepted
 
         async def endpoint(request: Request) -> Response:
             body = decode(await read_body(request), dict[str, Any]) if has_body else {}
-            return Response(await batcher.answer(_asked(reader, route, request, body)), media_type=JSON)
+            given, warnings = parameters_of(request, body, route.accepted)
+            query = _of_list(request, route, given)
+            placement, record = given.get("placement") or None, given.get("measure", True)
+
+            def make() -> Recommendations | Similar:
+                return _counted(reader.answer(query, placement, label=route.kind, record=record), query)
+
+            return await respond(make, warnings)
 
         answer = Similar if route.kind == "similar" else Recommendations
         add_described(app, route.path, endpoint, route.summary, answer, route.accepted)
@@ -100,11 +89,10 @@ def add_lists(app: FastAPI, reader: Reader, deadline_seconds: float) -> None:
         given, warnings = parameters_of(request, body, OF_PAGE, PageParameters)
         query, names, record = _of_page(request, given), given.get("placements", []), given.get("measure", True)
 
-        def make(ahead: Mapping[str, History]) -> Page:
-            rows = make_page(reader, query, names, record=record, ahead=ahead)
-            return Page([_counted(answer, own) for own, answer in rows])
+        def make() -> Page:
+            return Page([_counted(answer, own) for own, answer in make_page(reader, query, names, record=record)])
 
-        return Response(await batcher.answer(_Asked(query.user_id, make, warnings)), media_type=JSON)
+        return await respond(make, warnings)
 
     @app.post("/v1/preview", **documented(Recommendations, PreviewParameters))
     async def preview(request: Request) -> Response:
@@ -112,12 +100,10 @@ def add_lists(app: FastAPI, reader: Reader, deadline_seconds: float) -> None:
         body = decode(await read_body(request), dict[str, Any])
         given, warnings = parameters_of(request, body, OF_PREVIEW, PreviewParameters)
         query, draft = _of_page(request, given), placement_of(given.get("draft", {}))
-        asked = _Asked(None, lambda _: shown(make_preview(reader, query, draft), query), warnings)
-        return Response(await batcher.answer(asked), media_type=JSON)
+        return await respond(lambda: shown(make_preview(reader, query, draft), query), warnings)
 
 
-def _asked(reader: Reader, route: _Route, request: Request, body: dict[str, Any]) -> _Asked:
-    given, warnings = parameters_of(request, body, route.accepted)
+def _of_list(request: Request, route: _Route, given: dict[str, Any]) -> Query:
     path = request.path_params
     user_id = path.get("user_id", given.get("user_id"))
     if str(given.get("user_id", user_id)) != str(user_id):
@@ -125,13 +111,7 @@ def _asked(reader: Reader, route: _Route, request: Request, body: dict[str, Any]
     if "items" in route.accepted and "items" not in given:
         raise InputError('The body needs the ids, as in {"items": ["101", "102"]}.')
     ids = tuple(map(str, given.get("items", ()))) + ((path["item_id"],) if "item_id" in path else ())
-    query = _query(request, route.kind, given, user_id, tuple(dict.fromkeys(ids)) if route.kind == "rank" else ids)
-    placement, record = given.get("placement") or None, given.get("measure", True)
-
-    def make(ahead: Mapping[str, History]) -> Recommendations | Similar:
-        return _counted(reader.answer(query, placement, label=route.kind, record=record, ahead=ahead), query)
-
-    return _Asked(query.user_id if query.needs_history else None, make, warnings)
+    return _query(request, route.kind, given, user_id, tuple(dict.fromkeys(ids)) if route.kind == "rank" else ids)
 
 
 def _of_page(request: Request, given: dict[str, Any]) -> Query:
