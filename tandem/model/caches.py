@@ -4,7 +4,8 @@ import itertools
 import operator
 import threading
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from tandem.model.deadline import in_time, is_late
@@ -20,6 +21,7 @@ UNUSED_SECONDS = 600
 TURN_SECONDS = 0.005  # for which the follower makes things anew, before it looks for commits again
 PAUSE_PER_SECOND = 30  # after each second spent on making something anew, the follower leaves it alone for this long
 REST_PER_SECOND = 10  # and all the others for this long
+DRIFT_SECONDS = 30
 
 _VERSION, _VALUE = operator.itemgetter(0), operator.itemgetter(1)
 
@@ -67,22 +69,25 @@ class RowCache(Generic[K, V]):
 
 class _Made(NamedTuple):
     value: Any
+    columns: Collection[str]
     version: object
     epoch: int
     make: Callable[[Any], Any]
-    due: float
+    time: float
+    seconds: float  # that it took
 
-    def is_due(self, snapshot: Any) -> bool:
-        return self.due < time.monotonic() and (self.version, self.epoch) != (
-            snapshot.version,
-            snapshot.generation.epoch,
-        )
+    def due(self, snapshot: Any) -> float:
+        """When it should be made again. If only events have come since, its order has hardly changed."""
+        rested = self.time + PAUSE_PER_SECOND * self.seconds
+        if self.version != snapshot.version_of(self.columns):
+            return rested
+        return rested + DRIFT_SECONDS if self.epoch != snapshot.generation.epoch else inf
 
 
 class Derived:
     """Results of a pass over the whole catalogue, such as the order of the items that a narrow filter allows.
 
-    The first request that needs one makes it. In a server, the follower then keeps it up to date.
+    The first request that needs one waits for it. In a server, the follower then keeps it up to date.
     """
 
     def __init__(self) -> None:
@@ -93,12 +98,14 @@ class Derived:
         self._thread = threading.local()
         self._rested_at = 0.0
 
-    def get(self, key: Hashable, snapshot: Any, make: Callable[[Any], V]) -> V:
-        self._used[key] = time.monotonic()
+    def get(self, key: Hashable, snapshot: Any, columns: Collection[str], make: Callable[[Any], V]) -> V:
+        """`columns` are those of the catalogue that it is made from."""
+        self._used[key] = now = time.monotonic()
         made = self._made.get(key)
-        if made is None or (not self.is_kept_fresh and (made.version != snapshot.version or made.is_due(snapshot))):
-            made = elsewhere(lambda: self._make(key, snapshot, make))
-        if made.version != snapshot.version:
+        is_current = made is not None and made.version == snapshot.version_of(columns)
+        if made is None or not (self.is_kept_fresh or (is_current and now < made.due(snapshot))):
+            made = elsewhere(lambda: self._make(key, snapshot, columns, make))
+        elif not is_current:
             self._thread.read_outdated = True
         value: V = made.value
         return value
@@ -108,22 +115,22 @@ class Derived:
         began, used = time.monotonic(), time.thread_time()
         if began < self._rested_at:
             return
-        for key, made in sorted(self._made.copy().items(), key=lambda each: each[1].due):
+        for key, made in sorted(self._made.copy().items(), key=lambda each: each[1].due(snapshot)):
             if self._used.get(key, 0) < began - UNUSED_SECONDS:
                 self._drop(key)
-            elif time.thread_time() < used + TURN_SECONDS and made.is_due(snapshot):
-                self._make(key, snapshot, made.make)
+            elif time.thread_time() < used + TURN_SECONDS and made.due(snapshot) <= began:
+                self._make(key, snapshot, made.columns, made.make)
         self._rested_at = began + REST_PER_SECOND * (time.thread_time() - used)
 
-    def _make(self, key: Hashable, snapshot: Any, make: Callable[[Any], Any]) -> _Made:
+    def _make(self, key: Hashable, snapshot: Any, columns: Collection[str], make: Callable[[Any], Any]) -> _Made:
         """What is made from an outdated result is outdated too, and so will be made again."""
         began, before = time.thread_time(), getattr(self._thread, "read_outdated", False)
         self._thread.read_outdated = False
         value = make(snapshot)
-        version = None if self._thread.read_outdated else snapshot.version
+        version = None if self._thread.read_outdated else snapshot.version_of(columns)
         self._thread.read_outdated |= before
-        due = time.monotonic() + PAUSE_PER_SECOND * (time.thread_time() - began)
-        made = self._made[key] = _Made(value, version, snapshot.generation.epoch, make, due)
+        times = time.monotonic(), time.thread_time() - began
+        made = self._made[key] = _Made(value, columns, version, snapshot.generation.epoch, make, *times)
         self._bytes[key] = max(SMALLEST_DERIVED, sum(getattr(part, "nbytes", 0) for part in value))
         sizes, room = self._bytes.copy(), DERIVED_BYTES + DERIVED_BYTES_PER_ITEM * len(snapshot.index)
         if (held := sum(sizes.values())) > room:

@@ -1,7 +1,7 @@
 """What a snapshot knows of items besides their events: what the catalogue and the articles say."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tandem.numeric.versioned import Table
 from tandem.schemas.articles import ArticleAttributes
 from tandem.schemas.attributes import Attributes
 from tandem.schemas.catalogue import ATTRIBUTE, CHANNEL, PRICE_NAMES, TITLE, Item
+from tandem.store.catalogue import Directory
 
 WORDS = "words"  # the column of the titles' words, which readers make from that of the titles
 _PRICE_COLUMNS = [ATTRIBUTE + name for name in PRICE_NAMES]
@@ -35,7 +36,8 @@ class Catalogue:
     load: Callable[[str], Column]  # one more, which is followed from then on
     read: Callable[[Collection[str]], dict[str, Item]]
     cached_titles: RowCache[int, str | None]
-    version: tuple[int, int] = (0, 0)
+    version: tuple[int, int] = (0, 0)  # the epochs of the catalogue and of the articles
+    directory: Directory = field(default_factory=dict)
 
     @property
     def attribute_names(self) -> list[str]:

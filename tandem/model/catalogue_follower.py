@@ -83,11 +83,18 @@ class CatalogueFollower:
             changed = list(dict.fromkeys(self._attributes.changed))
             self._attributes.changed.clear()
             table = self._with_articles(table, changed)
-        names = {*self._stored.names(), *self._article_names}
+        names = {*self._stored.directory, *self._article_names}
         names |= {WORDS} if TITLE in names else set()
         columns = {name: self._column(name, self.latest.columns.get(name), changed) for name in self._wanted & names}
-        changes = {"names": frozenset(names), "columns": columns, "version": (items.epoch, state.epoch)}
-        return replace(self.latest, times=table, articles=articles, **changes)  # type: ignore[arg-type]
+        return replace(
+            self.latest,
+            times=table,
+            articles=articles,
+            names=frozenset(names),
+            columns=columns,
+            version=(items.epoch, state.epoch),
+            directory=self._stored.directory,
+        )
 
     def _with_items(self, table: Table) -> Table:
         for part in self._feeds[IDS]()[1]:

@@ -9,7 +9,7 @@ import numpy as np
 from tandem.catalogue.conditions import Comparison, OneOf, magnitude
 from tandem.catalogue.parts import Part
 from tandem.model.index import ITEMS_PER_PASS, pieces
-from tandem.numeric.arrays import Array
+from tandem.numeric.arrays import Array, positions_of
 from tandem.numeric.hashing import places_in
 from tandem.numeric.tiered import IntRows, Ints, loop
 from tandem.numeric.versioned import AppendOnly, with_room
@@ -109,6 +109,28 @@ class Column(NamedTuple):
 
 
 NO_COLUMN = Column.empty()
+
+
+class ByValue(NamedTuple):
+    """The first `known` items, sorted by their values in one column."""
+
+    vocabulary: Vocabulary
+    starts: Array
+    items: Array
+    known: int
+
+    def how_many(self, values: OneOf) -> int:
+        return int(self._ranges(values)[1].sum())
+
+    def may_have(self, values: OneOf, all_items: int) -> Array:
+        """In order, those that have one of the values, and the items that were added since."""
+        found = np.sort(self.items[positions_of(*self._ranges(values))])
+        return np.append(found[np.diff(found, prepend=0) > 0], np.arange(self.known, all_items))
+
+    def _ranges(self, values: OneOf) -> tuple[Array, Array]:
+        codes = self.vocabulary.codes_of(values)
+        starts = self.starts.take(codes, mode="clip")
+        return starts, self.starts.take(codes + 1, mode="clip") - starts
 
 
 @loop

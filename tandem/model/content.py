@@ -1,5 +1,6 @@
 """Which items are alike by their attributes and the words of their titles. That needs no event, and no setting."""
 
+import functools
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,8 +12,8 @@ from tandem.model.index import NO_ITEMS
 from tandem.model.trend import SLOW
 from tandem.numeric.arrays import Array, starts_of
 from tandem.numeric.hashing import cell_of, distinct_in_order, empty_table
-from tandem.numeric.tiered import FloatRows, Floats, Ints, loop
-from tandem.schemas.catalogue import ATTRIBUTE
+from tandem.numeric.tiered import FloatRows, Floats, Ints, ShortInts, loop
+from tandem.schemas.catalogue import ATTRIBUTE, IDS, TITLE
 
 if TYPE_CHECKING:
     from tandem.model.snapshot import Snapshot
@@ -40,11 +41,12 @@ class Postings(NamedTuple):
 
 def descriptive_columns(snapshot: "Snapshot") -> list[str]:
     """The attributes that group the items best, and the titles' words."""
-    return snapshot.derived.get("descriptive columns", snapshot, _choose)
+    return snapshot.derived.get("descriptive columns", snapshot, _examined(snapshot.catalogue.names), _choose)
 
 
 def postings_of(snapshot: "Snapshot", name: str) -> Postings:
-    return snapshot.derived.get(("postings", name), snapshot, lambda latest: _postings(latest, name))
+    stored = IDS, TITLE if name == WORDS else name
+    return snapshot.derived.get(("postings", name), snapshot, stored, lambda latest: _postings(latest, name))
 
 
 def agreement(snapshot: "Snapshot", name: str, seeds: Array, weights: Array, items: Array) -> Array:
@@ -57,35 +59,45 @@ def agreement(snapshot: "Snapshot", name: str, seeds: Array, weights: Array, ite
     return _agreement(*column.entries(seeds), weights, *column.entries(items), len(items), rarity)
 
 
-def alike(snapshot: "Snapshot", seeds: Array, reach: int) -> tuple[Array, Array]:
-    """Items that share a value with a seed, and a row for each seed of their likeness to it, from 0 to 1.
+def likeness(snapshot: "Snapshot", seeds: Array, weights: Array, items: Array) -> Array:
+    """Like `agreement`, over all descriptive columns. An item's likeness to one seed is from 0 to 1."""
+    sums, total = np.zeros((len(weights), len(items))), 0.0
+    for name in descriptive_columns(snapshot):
+        sums += (weight := postings_of(snapshot, name).weight) * agreement(snapshot, name, seeds, weights, items)[:-1]
+        total += weight
+    return sums / (total or 1)
+
+
+def alike(snapshot: "Snapshot", seeds: Array, reach: int) -> Array:
+    """Items that share a value with a seed.
 
     About `reach` items are looked at in each column: all that have a rare value, and of a common one the most and
     the least tried.
     """
-    names = descriptive_columns(snapshot)
-    postings, found = [postings_of(snapshot, name) for name in names], [NO_ITEMS]
-    for name, (starts, items, _, _) in zip(names, postings, strict=True):
+    found = [NO_ITEMS]
+    for name in descriptive_columns(snapshot):
         codes = distinct_in_order(snapshot.catalogue.column(name).entries(seeds)[1])[0]
-        found.append(_ends_of_rows(starts, items, codes, reach // max(1, len(codes)) + 4))
-    items = distinct_in_order(np.concatenate(found))[0]
-    likeness, total, each_seed = np.zeros((len(seeds), len(items))), 0.0, np.eye(len(seeds))
-    for name, (*_, weight) in zip(names, postings, strict=True):
-        likeness += weight * agreement(snapshot, name, seeds, each_seed, items)[:-1]
-        total += weight
-    return items, likeness / (total or 1)
+        found.append(_ends_of_rows(*postings_of(snapshot, name)[:2], codes, reach // max(1, len(codes)) + 4))
+    return distinct_in_order(np.concatenate(found))[0]
+
+
+@functools.lru_cache(8)
+def _examined(names: frozenset[str]) -> list[str]:
+    """The stored columns that may describe the items."""
+    attributes = sorted(name for name in names if name.startswith(ATTRIBUTE))
+    described = [name for name in attributes if not _MEASURES.search(_spaced(name.removeprefix(ATTRIBUTE)))]
+    return [*described[:MOST_EXAMINED], TITLE]
 
 
 def _choose(snapshot: "Snapshot") -> list[str]:
     catalogue, weights = snapshot.catalogue, {}
-    names = [name for name in catalogue.attribute_names if not _MEASURES.search(_spaced(name))]
-    for name in names[:MOST_EXAMINED]:
-        column = catalogue.attribute(name)
+    for name in _examined(catalogue.names)[:-1]:
+        column = catalogue.column(name)
         sizes = _sizes(column, column.entries(np.arange(len(column.spans)))[1])
         values = np.count_nonzero(sizes)
         is_amount = (column.vocabulary.magnitudes.values % 1 > 0).any()
         if values > 1 and sizes.sum() >= min(ITEMS_PER_VALUE * values, values + 1 + values**2 // 20) and not is_amount:
-            weights[ATTRIBUTE + name] = _information(sizes) * min(sizes.sum(), len(column.spans))
+            weights[name] = _information(sizes) * min(sizes.sum(), len(column.spans))
     return [*sorted(weights, key=lambda name: -weights[name])[:MOST_ATTRIBUTES], *catalogue.names & {WORDS}]
 
 
@@ -97,7 +109,7 @@ def _postings(snapshot: "Snapshot", name: str) -> Postings:
     described = np.count_nonzero(np.diff(owners, prepend=-1))
     rarity = np.log((1 + described) / np.append(sizes, 1).clip(1))
     weight = _information(sizes) * (SHARED_WORDS if name == WORDS else 1)
-    return Postings(starts_of(sizes), items[owners[np.argsort(codes, kind="stable")]], rarity, weight)
+    return Postings(starts_of(sizes), items[owners[np.argsort(codes, kind="stable")]].astype(np.int32), rarity, weight)
 
 
 def _sizes(column: Column, codes: Array) -> Array:
@@ -115,7 +127,7 @@ def _spaced(name: str) -> str:
 
 
 @loop
-def _ends_of_rows(starts: Ints, items: Ints, rows: Ints, most: int) -> Array:
+def _ends_of_rows(starts: Ints, items: ShortInts, rows: Ints, most: int) -> Array:
     """Of each row, the first three quarters and the last quarter of `most` elements."""
     found, end = np.empty(min(len(items), most * len(rows)), np.int64), 0
     for row in rows:

@@ -1,23 +1,23 @@
 """All that a reader knows as of one moment. It never changes, so a request needs no lock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tandem.catalogue.conditions import OneOf
 from tandem.errors import InputError
 from tandem.measuring.assignment import NOBODY_ASSIGNED, Assignment
 from tandem.model.caches import Derived
 from tandem.model.catalogue import ADDED_AT, IS_DESCRIBED, PUBLISHED_AT, Catalogue
-from tandem.model.columns import Vocabulary
+from tandem.model.columns import ByValue
 from tandem.model.histories import History
 from tandem.model.index import ItemIndex, pieces
 from tandem.model.neighbours import Neighbours
 from tandem.model.placements import Placements
 from tandem.model.rankers import NO_MODEL, Model
 from tandem.model.statistics import APPEARED, STORED_AS, Statistics
-from tandem.numeric.arrays import Array, positions_of
+from tandem.numeric.arrays import Array, starts_of
+from tandem.schemas.catalogue import ATTRIBUTE, IDS
 from tandem.schemas.commits import Generation
 from tandem.schemas.events import type_name
 from tandem.store.links import LinkTable
@@ -41,10 +41,10 @@ class Snapshot:
     links: LinkTable | None = None  # on a site that has some
     assignment: Assignment = NOBODY_ASSIGNED  # to the variants of the running experiment
 
-    @property
-    def version(self) -> object:
-        """Of what is derived from all items. It changes with the catalogue, and once many events have come."""
-        return self.statistics.passes, self.catalogue.version
+    def version_of(self, columns: Collection[str]) -> object:
+        """Of what is derived from all items. It changes with these stored columns, the articles, or many events."""
+        catalogue = self.catalogue
+        return self.statistics.passes, catalogue.version[1], *map(catalogue.directory.get, columns)
 
     def histories(self, user_ids: Sequence[str]) -> list[History]:
         """In one trip to the store, or two if a user has other ids."""
@@ -83,19 +83,14 @@ class Snapshot:
         """Like `Statistics.scores`, for very many items."""
         return np.concatenate([self.statistics.scores(order, items[some]) for some in pieces(len(items))])
 
-    def may_have(self, attribute: str, values: OneOf) -> Array:
-        """In order, the items that had one of the values when all were last sorted by it, and those added since."""
-
-        def make(latest: Snapshot) -> tuple[Vocabulary, int, Array, Array]:
+    def by_value(self, attribute: str) -> ByValue:
+        def make(latest: Snapshot) -> ByValue:
             column, known = latest.catalogue.attribute(attribute), len(latest.index)
             items, codes = column.entries(np.arange(known))
-            order = np.argsort(codes, kind="stable")
-            return column.vocabulary, known, items[order], codes[order]
+            in_order = items[np.argsort(codes, kind="stable")].astype(np.int32)
+            return ByValue(column.vocabulary, starts_of(np.bincount(codes)), in_order, known)
 
-        vocabulary, known, items, codes = self.derived.get(("by value", attribute), self, make)
-        starts, ends = (codes.searchsorted(vocabulary.codes_of(values), side) for side in ("left", "right"))
-        found = np.sort(items[positions_of(starts, ends - starts)])
-        return np.append(found[np.diff(found, prepend=0) > 0], np.arange(known, len(self.index)))
+        return self.derived.get(("by value", attribute), self, [ATTRIBUTE + attribute], make)
 
     def by_trend_then_age(self, order: int) -> Array:
         """All items, best first. Those without events come last, and the newest of them at the very end."""
@@ -105,4 +100,4 @@ class Snapshot:
             scores = latest.all_scores(order, items)
             return [items[np.argsort(np.where(scores > 0, -scores, latest.appeared(items)), kind="stable")]]
 
-        return self.derived.get(("by trend", order), self, make)[0]
+        return self.derived.get(("by trend", order), self, [IDS], make)[0]

@@ -78,7 +78,12 @@ class Statistics:
 
     def scores(self, order: int, items: Array) -> Array:
         """In one of the orders, as a share of the best item's."""
-        return self._scores(order, self.counts(self.table.take(items)))
+        return self.scores_of(order, self.counts(self.table.take(items)))
+
+    def scores_of(self, order: int, counts: Array) -> Array:
+        if order == PRIOR:
+            return prior_of(self.orders[:, BY_PACE] @ counts, counts[ALL_TIME], self.pace)
+        return np.asarray(self.orders[:, order] @ counts)
 
     def totals_of(self, items: Array) -> Item:
         if self.parameters.statistics == 1:
@@ -129,11 +134,6 @@ class Statistics:
         repeat_share = max(0.0, 1 - float(users.sum() / events.sum())) if events.any() else 0.0
         return replace(self, scale=scale, repeat_share=repeat_share)
 
-    def _scores(self, order: int, counts: Array) -> Array:
-        if order == PRIOR:
-            return prior_of(self.orders[:, BY_PACE] @ counts, counts[ALL_TIME], self.pace)
-        return np.asarray(self.orders[:, order] @ counts)
-
     def _headed(self, among: Array | None = None) -> "Statistics":
         """With the heads chosen anew among some items, or among all."""
         items = _distinct(self.item_of[:-1] if among is None else among)
@@ -143,7 +143,7 @@ class Statistics:
         highest = np.max([(orders.T @ each).max(axis=1, initial=1e-30) for each in counts], axis=0)
         scored = replace(self, totals=totals, orders=orders / highest)
         heads = (
-            Head(*best_first(items, np.concatenate([scored._scores(order, each) for each in counts]), HEAD))
+            Head(*best_first(items, np.concatenate([scored.scores_of(order, each) for each in counts]), HEAD))
             for order in (*range(orders.shape[1]), PRIOR)
         )
         return replace(scored, heads=tuple(heads))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tandem.model.content import alike
+from tandem.model.content import alike, likeness
 from tandem.model.neighbours import NO_EDGES, Edges
 from tandem.model.statistics import USERS
 from tandem.model.trend import ALL_TIME
@@ -82,17 +82,25 @@ class Links:
 
 
 def alike_items(context: Context) -> tuple[Array, Array]:
-    """The items that share attributes or words with the user's latest, and a row of likenesses for each of those."""
-    seeds = context.seeds
-    items, likeness = alike(context.snapshot, seeds.items[:ALIKE_SEEDS], REACH)
-    weights = seeds.recency[:ALIKE_SEEDS]
-    return items, likeness * (weights / (weights.sum() or 1))[:, None]
+    """The items that share attributes or words with the user's latest, and how like those each is."""
+    seeds, weights = _alike_seeds(context)
+    items = alike(context.snapshot, seeds, REACH)
+    return items, likeness(context.snapshot, seeds, weights[None], items)[0]
 
 
-def alike_edges(context: Context) -> Edges:
-    items, likeness = context.shared(alike_items)
-    seeds, places = likeness.nonzero()
-    return Edges(seeds, items[places], likeness[seeds, places])
+def alike_edges(context: Context, among: Array | None = None) -> Edges:
+    """Each seed's part in the likeness of `alike_items`, or of those among some items."""
+    (seeds, weights), items = _alike_seeds(context), context.shared(alike_items)[0]
+    if among is not None and not len(items := items[places_in(among, items) >= 0]):
+        return NO_EDGES
+    parts = likeness(context.snapshot, seeds, np.diag(weights), items)
+    rows, places = parts.nonzero()
+    return Edges(rows, items[places], parts[rows, places])
+
+
+def _alike_seeds(context: Context) -> tuple[Array, Array]:
+    weights = context.seeds.recency[:ALIKE_SEEDS]
+    return context.seeds.items[:ALIKE_SEEDS], weights / (weights.sum() or 1)
 
 
 def _text_neighbours(context: Context, seeds: Array, weights: Array) -> Edges:

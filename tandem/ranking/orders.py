@@ -1,10 +1,9 @@
 """Walking the allowed items in an order that all requests share, such as trend, only as far as a list needs.
 
-A walk begins with the order's head. If the filter is too narrow for that, it goes on through all items that match the
-filter, which are put in order once and then kept.
+If the filter leaves only a few items, those are scored for each request. Any other walk begins with the order's head.
+If that is too short, it goes on through all items that match the filter, which are put in order once and then kept.
 """
 
-import itertools
 import math
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from tandem.catalogue.conditions import OneOf
 from tandem.model.catalogue import ADDED_AT, PUBLISHED_AT
 from tandem.model.index import ITEMS_PER_PASS, NO_ITEMS, pieces
 from tandem.model.snapshot import Snapshot
@@ -22,6 +20,7 @@ from tandem.model.waiting import let_others_go
 from tandem.numeric.arrays import Array, best_first
 from tandem.numeric.hashing import distinct_in_order
 from tandem.ranking.selection import Selection
+from tandem.schemas.catalogue import ADDED, ATTRIBUTE, IDS
 from tandem.schemas.times import DAY
 
 FIRST_STRETCH = 128
@@ -68,6 +67,8 @@ def best(selection: Selection, order: int, count: int) -> tuple[Array, Array]:
             return items[:end], scores[:end]
     items = NO_ITEMS
     for stretch in walk(selection, order):
+        if len(stretch.items) >= count and not (len(items) or selection.boosts):
+            return stretch.items[:count], stretch.scores[:count].astype(np.float64)
         if len(items := distinct_in_order(np.append(items, stretch.items))[0]) >= count:
             break
     return items[:count], statistics.scores(order, items[:count])
@@ -95,9 +96,9 @@ def untried(selection: Selection, start: float) -> Iterator[Stretch]:
 
 def _unboosted(selection: Selection, order: int) -> Iterator[Stretch]:
     statistics = selection.snapshot.statistics
-    if selection.only is not None:
-        items = np.sort(selection.only[selection.allows(selection.only)])
-        yield Stretch(*best_first(items, statistics.scores(order, items)))
+    if selection.few:
+        items, counts = selection.few
+        yield Stretch(*best_first(items, statistics.scores_of(order, counts)))
         return
     head = statistics.heads[order]
     yield from _allowed(selection, *head)
@@ -120,22 +121,24 @@ def _allowed(selection: Selection, items: Array, scores: Array) -> Iterator[Stre
 
 
 def _matching(selection: Selection, order: object, score: Callable[[Snapshot, Array], Array]) -> tuple[Array, Array]:
-    """All items that meet the conditions and have a score above 0, best first. A few may be too old by now."""
-    conditions, max_age = frozenset(replace(each, text="") for each in selection.conditions), selection.max_age
+    """Best first, all items that meet the conditions and have a score above 0, and perhaps others."""
+    count, narrowest = selection.narrowest
+    # A short list serves all filters with that condition, and outlasts changes of other attributes, such as prices.
+    kept = [narrowest] if narrowest and count <= ITEMS_PER_PASS else selection.conditions
+    conditions, max_age = frozenset(replace(each, text="") for each in kept), selection.max_age
     time = 0 if max_age == math.inf else int(selection.time - selection.time % (max_age / 4 + 1e9))
 
     def make(latest: Snapshot) -> tuple[Array, Array]:
         wanted = Selection(latest, time, tuple(conditions), max_age=max_age)
-        named = [
-            (each.attribute, each.test) for each in conditions if isinstance(each.test, OneOf) and not each.negated
-        ]
-        items = min(itertools.starmap(latest.may_have, named), key=len) if named else np.arange(1, len(latest.index))
+        items = wanted.worth_testing()
         found = [items[some][wanted.match(items[some])] for some in pieces(len(items))]
         items, scores = np.concatenate(found), np.concatenate([score(latest, some) for some in found])
         kept = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
         return items[kept], scores[kept]
 
-    return selection.snapshot.derived.get((order, conditions, max_age, time), selection.snapshot, make)
+    columns = [IDS, *(ATTRIBUTE + each.attribute for each in conditions)]
+    columns += [ADDED] * (isinstance(order, str) or max_age < math.inf)
+    return selection.snapshot.derived.get((order, conditions, max_age, time), selection.snapshot, columns, make)
 
 
 def _time_added(snapshot: Snapshot, items: Array) -> Array:

@@ -100,7 +100,7 @@ def learned(context: Context, ranker: Ranker) -> Ranked:
     def terms(picked: Array) -> list[Terms]:
         found = context.shared(Links).terms(picked)
         if "alike items" in ranker.sources and context.selection.only is None and context.snapshot.catalogue.names:
-            seeds, others, likeness = context.shared(alike_edges)
+            seeds, others, likeness = alike_edges(context, picked)
             values = likeness / (1 + context.statistics.table.column(USERS, others)) ** 2
             found.append(Terms(BY_ATTRIBUTES, context.seeds.items[seeds], others, values))
         if context.offers_own:

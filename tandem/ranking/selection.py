@@ -2,25 +2,29 @@
 
 import math
 from collections.abc import Collection, Sequence
+from typing import cast
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tandem.catalogue.conditions import LARGEST_BOOST, OF_ITEM, Condition
+from tandem.catalogue.conditions import LARGEST_BOOST, OF_ITEM, Condition, OneOf
 from tandem.errors import InputError
 from tandem.model.index import NO_ITEMS
 from tandem.model.snapshot import Snapshot
+from tandem.model.statistics import HEAD
 from tandem.numeric.arrays import Array
 from tandem.numeric.hashing import places_in
+from tandem.once import once
 from tandem.ranking.query import attribute_rules
 from tandem.schemas.rules import Filters
 from tandem.schemas.times import HOUR
 
 NAMED_ATTRIBUTES = 20  # in a warning
+NARROW = 20  # If more than one item in so many meets a filter, an order's head holds enough of them.
 
 
-class Selection(Struct, frozen=True):
+class Selection(Struct, frozen=True, dict=True):
     snapshot: Snapshot
     time: int
     conditions: Sequence[Condition] = ()
@@ -54,6 +58,30 @@ class Selection(Struct, frozen=True):
     @property
     def highest_boost(self) -> float:
         return min(LARGEST_BOOST, math.prod(factor for _, factor in self.boosts if factor > 1))
+
+    @once
+    def narrowest(self) -> tuple[float, Condition | None]:
+        """Of the conditions that name some values, the one that the fewest items meet, and how many those are."""
+        named = [each for each in self.conditions if isinstance(each.test, OneOf) and not each.negated]
+        sizes = [self.snapshot.by_value(each.attribute).how_many(cast(OneOf, each.test)) for each in named]
+        return (min(sizes), named[sizes.index(min(sizes))]) if named else (math.inf, None)
+
+    @once
+    def few(self) -> tuple[Array, Array] | None:
+        """All allowed items in order and their counts, if the query lists them, or its filter leaves only a few."""
+        statistics = self.snapshot.statistics
+        if self.only is None and (len(statistics) <= HEAD or self.narrowest[0] > min(HEAD, len(statistics) / NARROW)):
+            return None
+        items = self.worth_testing() if self.only is None else np.sort(self.only)
+        items = items[self.allows(items)]
+        return items, statistics.counts(statistics.table.take(items))
+
+    def worth_testing(self) -> Array:
+        """In order, some items that include all which meet the conditions."""
+        known, condition = len(self.snapshot.index), self.narrowest[1]
+        if condition is None:
+            return np.arange(1, known)
+        return self.snapshot.by_value(condition.attribute).may_have(cast(OneOf, condition.test), known)
 
     def narrowed(self, *more: Condition) -> "Selection":
         return replace(self, conditions=(*self.conditions, *more))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tandem.model.content import alike
+from tandem.model.content import alike, likeness
 from tandem.model.neighbours import Neighbours
 from tandem.model.trend import TREND
 from tandem.numeric.arrays import Array
@@ -54,9 +54,9 @@ def _by_text(context: Context, details: dict[int, dict[str, Any]]) -> Iterator[P
 
 
 def _by_attributes(context: Context, own: Array, details: dict[int, dict[str, Any]]) -> Iterator[Pick]:
-    items, likeness = alike(context.snapshot, own, REACH)
-    trend = context.statistics.scores(TREND, items)
-    for pick in context.picks(items, likeness[0] * (1 + POPULARITY * trend**0.25) / (1 + POPULARITY)):
+    items = alike(context.snapshot, own, REACH)
+    (scores,), trend = likeness(context.snapshot, own, np.ones((1, 1)), items), context.statistics.scores(TREND, items)
+    for pick in context.picks(items, scores * (1 + POPULARITY * trend**0.25) / (1 + POPULARITY)):
         details.setdefault(pick.item, {"source": "attributes"})
         yield pick
 

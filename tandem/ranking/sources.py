@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from tandem.model.index import NO_ITEMS
-from tandem.model.statistics import USERS
 from tandem.model.trend import ALL_TIME, BY_PACE, CATALOGUE_PRIOR, FAST, FIRST_TYPE_ORDER, SHRINKAGE, SLOW, TREND
 from tandem.numeric.arrays import Array
 from tandem.numeric.tiered import FloatRows, Floats, ShortFloatRows, loop, loop_helper
@@ -76,8 +75,8 @@ def alike(context: Context) -> Retrieved:
     if not context.snapshot.catalogue.names:
         return NOTHING
     items, likeness = context.shared(alike_items)
-    likeness, trend = likeness.sum(axis=0), context.statistics.scores(TREND, items)
-    is_new = context.statistics.table.column(USERS, items) == 0
+    counts = context.statistics.counts(context.statistics.table.take(items))
+    trend, is_new = context.statistics.scores_of(TREND, counts), counts[ALL_TIME] == 0
     return items, np.array([likeness * (1 + 0.01 * trend) * ~is_new, likeness**2 * trend, likeness * is_new])
 
 

@@ -36,7 +36,7 @@ class StoredCatalogue:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._directory: Directory = {}
+        self.directory: Directory = {}  # It is replaced, and never changed.
         self._directory_snapshots = Snapshots(store, b"catalogue/directory")
         self._deadlines = self._snapshots(DEADLINES)
         self._written: dict[str, Snapshots] = {}
@@ -50,13 +50,10 @@ class StoredCatalogue:
 
     def follow(self, state: ItemsState) -> None:
         anew, parts = self._directory_snapshots.follow(state.directory_base, state.epoch)
-        directory = {} if anew else dict(self._directory)
+        directory = {} if anew else dict(self.directory)
         for part in parts:
             directory.update(_DIRECTORY.decode(part))
-        self._directory = directory
-
-    def names(self) -> Collection[str]:
-        return self._directory
+        self.directory = directory
 
     def feed(self, name: str) -> Feed:
         snapshots = self._snapshots(name)
@@ -90,7 +87,7 @@ class StoredCatalogue:
         self.follow(state)
         columns: dict[str, dict[int, Sequence[Key]]] = defaultdict(dict)
         deadlines: dict[str, int | None] = {}
-        every_column = self._directory.keys() - {IDS, DEADLINES}
+        every_column = self.directory.keys() - {IDS, DEADLINES}
         items = iter(items)
         while some := list(itertools.islice(items, ITEMS_PER_WRITE)):
             rows = {item_id.encode(): {COLUMN: msgspec.msgpack.encode(item)} for item_id, item in some}
@@ -118,9 +115,9 @@ class StoredCatalogue:
         }
         if deadlines:
             changed[DEADLINES] = self._append(DEADLINES, msgspec.msgpack.encode(deadlines), _merge_deadlines, epoch)
-        self._directory = self._directory | changed
+        self.directory = self.directory | changed
         return self._directory_snapshots.write(
-            epoch, lambda: msgspec.msgpack.encode(changed), lambda: msgspec.msgpack.encode(self._directory)
+            epoch, lambda: msgspec.msgpack.encode(changed), lambda: msgspec.msgpack.encode(self.directory)
         )
 
     def _append(
@@ -135,7 +132,7 @@ class StoredCatalogue:
         return base, epoch
 
     def _follow(self, snapshots: Snapshots, name: str) -> tuple[bool, list[memoryview]]:
-        return snapshots.follow(*self._directory.get(name, (0, 0)))
+        return snapshots.follow(*self.directory.get(name, (0, 0)))
 
     def _snapshots(self, name: str) -> Snapshots:
         return Snapshots(self._store, b"catalogue/" + name.encode().hex().encode())

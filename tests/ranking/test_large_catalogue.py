@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from tandem import Filters
 from tandem.batch.rebuild.job import rebuild
 from tandem.model import statistics
-from tandem.ranking import orders
+from tandem.ranking import orders, selection
 from tandem.ranking.query import Query
 from tandem.serving.reader import Reader
 from tests.support.catalogue import commit_items, ids, item
@@ -25,7 +25,7 @@ RULES = [
 
 
 def short_heads(monkeypatch):
-    for module in (statistics, orders):
+    for module in (statistics, orders, selection):
         monkeypatch.setattr(module, "HEAD", HEAD)
     monkeypatch.setattr(orders, "FIRST_STRETCH", 4)
 
@@ -87,6 +87,7 @@ def test_heads_that_follow_commits_give_what_a_new_reader_gives(site, monkeypatc
 def test_a_servers_thread_brings_commits_into_narrow_filters_too(site, monkeypatch):
     short_heads(monkeypatch)
     monkeypatch.setattr("tandem.model.caches.PAUSE_PER_SECOND", 0)
+    monkeypatch.setattr("tandem.model.caches.DRIFT_SECONDS", 0)
     fill(site)
     with (reader := Reader(site.settings)).serving():
         before = trending(reader)

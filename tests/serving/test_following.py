@@ -10,9 +10,11 @@ from tandem.cooccurrence.measures import MEASURES
 from tandem.cooccurrence.neighbours import similarities
 from tandem.model import caches, index
 from tandem.model.caches import Derived
+from tandem.model.content import postings_of
 from tandem.model.follower import Follower
 from tandem.model.statistics import HEAD
 from tandem.ranking.query import Query
+from tandem.schemas.catalogue import ATTRIBUTE
 from tandem.schemas.item_layout import neighbour_type
 from tandem.serving.reader import Reader
 from tandem.store import item_statistics
@@ -71,25 +73,42 @@ def test_a_server_follows_a_narrow_filters_items_and_their_titles(large):
             eventually(lambda title=title: shelf().items[0].title == title)
 
 
+def snapshot_at(version):
+    return SimpleNamespace(version_of=lambda _: version, generation=SimpleNamespace(epoch=version), index=())
+
+
 def test_what_is_made_from_an_outdated_result_is_made_again(monkeypatch):
     monkeypatch.setattr(caches, "PAUSE_PER_SECOND", 0)
     monkeypatch.setattr(caches, "REST_PER_SECOND", 0)
-    old, new = (SimpleNamespace(version=each, generation=SimpleNamespace(epoch=each), index=()) for each in (1, 2))
-    derived = Derived()
+    old, new, derived = snapshot_at(1), snapshot_at(2), Derived()
     derived.is_kept_fresh = True
 
     def inner(snapshot):
-        return derived.get("inner", snapshot, lambda latest: [latest.version])
+        return derived.get("inner", snapshot, (), lambda latest: [latest.generation.epoch])
 
-    assert inner(old) == derived.get("outer", new, inner) == [1]
+    assert inner(old) == derived.get("outer", new, (), inner) == [1]
     for _ in range(2):
         derived.refresh(new)
-    assert derived.get("outer", new, inner) == [2]
+    assert derived.get("outer", new, (), inner) == [2]
+
+
+def test_a_change_of_prices_leaves_alone_what_was_made_from_other_attributes(large):
+    commit_items(large, [item(each, shelf=each % 800, price=1) for each in range(ITEMS)])
+    follower = Follower(large.settings)
+
+    def shelves():
+        return postings_of(follower.follow().snapshot, ATTRIBUTE + "shelf")
+
+    before = shelves()
+    commit_items(large, [item(7, price=2)])
+    assert shelves() is before
+    commit_items(large, [item(7, shelf=8)])
+    assert shelves() is not before
 
 
 def test_the_results_that_were_least_lately_used_make_room(monkeypatch):
     monkeypatch.setattr(caches, "DERIVED_BYTES", 10 * caches.SMALLEST_DERIVED)
-    snapshot, derived, made = SimpleNamespace(version=1, generation=SimpleNamespace(epoch=1), index=()), Derived(), []
+    snapshot, derived, made = snapshot_at(1), Derived(), []
     for key in [*(each for other in range(30) for each in ("busy", other)), 29, 0]:
-        derived.get(key, snapshot, lambda _, key=key: [made.append(key)])
+        derived.get(key, snapshot, (), lambda _, key=key: [made.append(key)])
     assert made == ["busy", *range(30), 0]
