@@ -39,6 +39,8 @@ HBASE_JAVA = (
         )
     ),
 )
+# Every list waits while HBase collects its young objects. With room for few, that takes 20 ms and not 100.
+HBASE_MEMORY = "-Xms1g", "-Xmx3g", "-Xmn48m", "-XX:MaxTenuringThreshold=2"
 HBASE_LOGGING = """log4j.rootLogger=WARN,console
 log4j.appender.console=org.apache.log4j.ConsoleAppender
 log4j.appender.console.layout=org.apache.log4j.PatternLayout
@@ -128,7 +130,7 @@ class LocalServices:
 
     def master(self) -> Daemon:
         main = ("org.apache.hadoop.hbase.master.HMaster", "start")
-        return Daemon(self.folder, "hbase", ("-Xms1g", "-Xmx3g", *self.hbase_options(), *main))
+        return Daemon(self.folder, "hbase", (*HBASE_MEMORY, *self.hbase_options(), *main))
 
     def thrift(self) -> Daemon:
         main = ("org.apache.hadoop.hbase.thrift.ThriftServer", "start", "-b", LOOPBACK, "-p")
