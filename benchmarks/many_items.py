@@ -27,8 +27,8 @@ from tandem.streaming.items import MOST_ITEMS
 
 SIZES, STORED_CLICKS, USERS = (50_000, 500_000), 1_000_000, 300_000
 REQUESTS_PER_SECOND, CONNECTIONS, PRICES_PER_SECOND = 50, 8, 20
-WARM_UP_SECONDS, SECONDS, SWITCH_SECONDS, REBUILD_SECONDS = 30, 60, 10, 600
-MINUTES = int(os.environ.get("MANY_ITEMS_MINUTES", 5))  # for which the server's memory is watched
+WARM_UP_SECONDS, SECONDS, SWITCH_SECONDS, REBUILD_SECONDS = 60, 120, 10, 1500
+MINUTES = int(os.environ.get("MANY_ITEMS_MINUTES", 5))  # for which the server has a core of its own
 PATHS = {
     "learned": "/v1/users/{user}/recommendations?scoring=learned",
     "filtered": "/v1/users/{user}/recommendations?scoring=learned&where=category:{category}&where=price%3C50",
@@ -54,7 +54,7 @@ def measure(items):
     site = Site(services())
     stock(site, items)
     site.tandem("learn")
-    seconds = WARM_UP_SECONDS + 2 * SECONDS + 60 * MINUTES + REBUILD_SECONDS
+    seconds = WARM_UP_SECONDS + SECONDS + 60 * MINUTES + REBUILD_SECONDS
     with streaming(site, items, seconds), serving(site) as (port, server):
         ask_steadily(port, for_seconds(WARM_UP_SECONDS))
         record, began = ratings_record(open_store(site.settings)), time.monotonic()
@@ -62,9 +62,8 @@ def measure(items):
         shared = ask_steadily(port, for_seconds(SECONDS))
         rate = (record.read().state.events - before) / (time.monotonic() - began)
         with core_of_its_own(server, service_processes()):
-            alone = ask_steadily(port, for_seconds(SECONDS))
             with MemoryWatch(server.pid) as memory:
-                ask_steadily(port, for_seconds(60 * MINUTES))
+                alone = ask_steadily(port, for_seconds(60 * MINUTES))
             with MemoryWatch(server.pid) as peak:
                 switch, ranker = ask_during_switches(site, port)
     first, last = (np.median(each) for each in (memory.samples[:120], memory.samples[-120:]))

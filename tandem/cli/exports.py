@@ -56,7 +56,7 @@ def export(
     if (what in ("training", "impressions")) != (folder is not None):
         raise InputError("A folder goes with training and impressions, which need one: `tandem export training out`.")
     if folder and what == "impressions":
-        from tandem.serving.impressions import export_impressions
+        from tandem.serving.impressions_export import export_impressions
 
         with working("Reading the served lists"):
             log.info("Wrote %s lists to %s", f"{export_impressions(settings, folder):,}", folder)

@@ -173,7 +173,9 @@ def _log_counts(rows: FloatRows, now: int, rates: Floats) -> Array:
     """It works on whole columns, and so is quick for all items even when it is not compiled."""
     counts = np.empty((COUNTS, len(rows)), np.float32)
     counts[ALL_TIME] = rows[:, USERS]
-    most = np.where(counts[ALL_TIME] > 0, 80.0, -np.inf)  # NumPy is many times slower at powers that underflow.
+    # NumPy is many times slower at powers that underflow. Only an item without users gets a count of exactly 0.
+    most = np.full(len(rows), 80.0)
+    most[counts[ALL_TIME] == 0] = -np.inf
     for count in range(ALL_TIME):
         counts[count] = np.minimum(np.maximum(rows[:, FIRST_LOG_TREND + count] - now * rates[count], -80.0), most)
     return counts

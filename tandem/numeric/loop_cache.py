@@ -24,6 +24,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from tandem.cache import cache_folder
@@ -45,7 +46,7 @@ class _LoopCache(NullCache):  # type: ignore[misc]
         self._sources = _digest_of_sources(function.__module__)  # now, since an upgrade may replace them while we run
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # Numba's own cache loads the whole compiler here, which takes 0.5 s and 50 MB.
         try:
             file = self._file(signature, context.codegen())
             content = gzip.decompress(file.read_bytes())  # which checks the length and a checksum

@@ -89,7 +89,7 @@ def _largest_shares(
                 at -= 1
             named[pick, at], shares[pick, at], counts[pick] = cause, share, min(NAMED_REASONS, counts[pick] + 1)
 
-    rests, reasons, parts, end = np.ones(len(picks)), np.empty((2, counts.sum()), np.int64), np.empty(counts.sum()), 0
+    rests, reasons, parts, end = np.ones(len(picks)), np.empty((2, sum(counts)), np.int64), np.empty(sum(counts)), 0
     for pick in range(len(picks)):
         for at in range(counts[pick]):
             reasons[0, end], reasons[1, end] = divmod(named[pick, at], WAYS)

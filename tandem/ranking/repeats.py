@@ -56,7 +56,7 @@ def _tally(
 ) -> tuple[Array, int, int]:
     """Also how many events were repeats, and how many could have been, since they came after the first moment."""
     table = np.zeros((OF_TYPE + 1, size + 1))
-    moment = counted = at_moment = 0
+    moment = counted = at_moment = taken = 0
     in_session = len(times) > 0 and now - times[0] < SESSION_GAP
     for at in range(len(places)):
         if at and times[at - 1] - times[at] >= SAME_MOMENT:
@@ -68,7 +68,7 @@ def _tally(
         table[STRONGEST, own] = max(table[STRONGEST, own], ratings[at])
         table[OF_TYPE, own] += wanted != NO_TYPE and types[at] == wanted
         if not table[TIMES, own]:
-            table[LAST_AGE, own], table[LAST_PLACE, own] = age, moment
+            table[LAST_AGE, own], table[LAST_PLACE, own], taken = age, moment, taken + 1
         elif table[FIRST_PLACE, own] == moment:
             continue
         table[TIMES, own] += 1
@@ -78,4 +78,4 @@ def _tally(
         table[BY_PLACE, own] += by_place
         table[IN_SESSION, own] += by_place if in_session else 0.0
         counted, at_moment = counted + 1, at_moment + 1
-    return table, counted - int(np.count_nonzero(table[TIMES])), counted - at_moment
+    return table, counted - taken, counted - at_moment

@@ -8,7 +8,6 @@ import time
 import warnings
 from typing import Literal, NamedTuple
 
-import jwt
 from starlette.exceptions import HTTPException
 
 from tandem.schemas.events import MAX_ID_LENGTH
@@ -45,7 +44,10 @@ class Credentials:
             self._by_digest[_digest(settings.key.encode())] = ADMIN
         self._signing_keys = [each.key for each in settings.keys.values() if each.scope == "site"]
         self._verified = functools.lru_cache(CACHED_TOKENS)(self._verify)  # which remembers no refusal
-        warnings.simplefilter("ignore", jwt.InsecureKeyLengthWarning)
+        if self._signing_keys:
+            import jwt  # It brings in cryptography, which a server without tokens need not hold in memory.
+
+            warnings.simplefilter("ignore", jwt.InsecureKeyLengthWarning)
         for name, each in settings.keys.items():
             if each.scope == "site" and len(each.key) < SHORTEST_SAFE_KEY:
                 log.warning("api.keys.%s is short enough to be guessed from a token. Use 32 random characters.", name)
@@ -58,6 +60,8 @@ class Credentials:
         return caller
 
     def _verify(self, token: bytes) -> Caller:
+        import jwt
+
         for key in self._signing_keys if len(token) <= LONGEST_TOKEN else ():
             try:
                 # `identify` checks the expiry, and a site's clock may be ahead of ours when it sets `iat`.

@@ -3,18 +3,11 @@
 Measuring stores only hashes, so ids are found by hashing those that the journal and the store know.
 """
 
-import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from tandem.errors import InputError
 from tandem.measuring.amounts import by_type
 from tandem.measuring.crediting import credited_to
-from tandem.model.follower import Follower
 from tandem.model.index import ItemIndex
 from tandem.schemas.measuring import (
     EVENTS,
@@ -27,65 +20,19 @@ from tandem.schemas.measuring import (
     user_key,
 )
 from tandem.schemas.times import format_time
-from tandem.settings import Settings
-from tandem.spark.journal_events import read_kept_events
 from tandem.store.base import Store
 from tandem.store.measures import ListsOfKey, MeasuresTable
-
-LISTS_PER_GROUP = 50_000
-_OUTCOME = pa.struct({"item_id": pa.string(), "position": pa.int32(), EVENTS: pa.int64(), VALUE: pa.float64()})
-IMPRESSIONS = pa.schema(
-    {
-        "request_id": pa.string(),
-        "time": pa.timestamp("us", "UTC"),
-        "user_id": pa.string(),
-        "user_key": pa.string(),
-        "experiment": pa.string(),
-        "variant": pa.string(),
-        "placement": pa.string(),
-        "items": pa.list_(pa.string()),
-        "clicked": pa.bool_(),
-        "named_click": pa.bool_(),
-        "orders": pa.int64(),
-        VALUE: pa.float64(),
-        REFUNDS: pa.float64(),
-        "types": pa.map_(pa.string(), pa.int64()),
-        "outcomes": pa.list_(_OUTCOME),
-    }
-)
-
-
-def export_impressions(settings: Settings, folder: Path) -> int:
-    """A row for each list that is kept. Returns their number."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder.")
-    follower = Follower(settings)
-    table = MeasuresTable(follower.store)
-    if not (settings.measure.enabled or table.totals()):
-        raise InputError("No list has been recorded. To begin, put `enabled = true` under `[measure]` in tandem.toml.")
-    with read_kept_events(settings, follower.store) as tables:
-        ids = (each for events in tables for each in events["user"].unique().to_pylist())
-        users = {user_key(each): each for each in ids}
-    rows, count = _rows(table, follower.follow().snapshot.index, table.all_lists(), users), 0
-    folder.mkdir(parents=True, exist_ok=True)
-    unfinished = folder / "_impressions.parquet"  # Readers of a folder pass over such a name.
-    with pq.ParquetWriter(unfinished, IMPRESSIONS) as writer:
-        while some := list(itertools.islice(rows, LISTS_PER_GROUP)):
-            writer.write_table(pa.Table.from_pylist(some, IMPRESSIONS))
-            count += len(some)
-    unfinished.rename(folder / "impressions.parquet")
-    return count
 
 
 def impressions_of_user(store: Store, index: ItemIndex, user_ids: Iterable[str]) -> list[dict[str, Any]]:
     """The same rows for the ids of one person, as JSON."""
     users, table = {user_key(each): each for each in user_ids}, MeasuresTable(store)
     found = [each for key in users for each in table.lists_of(key)]
-    rows = sorted(_rows(table, index, found, users), key=lambda row: row["time"]) if found else []
+    rows = sorted(rows_of(table, index, found, users), key=lambda row: row["time"]) if found else []
     return [row | {"time": format_time(row["time"])} for row in rows]
 
 
-def _rows(
+def rows_of(
     table: MeasuresTable, index: ItemIndex, found: Iterable[ListsOfKey], users: Mapping[str, str]
 ) -> Iterator[dict[str, Any]]:
     items: dict[int, str | None] = {}

@@ -1,6 +1,7 @@
 """A command interprets the read side's loops, and a server compiles them. Both must give the same lists."""
 
 import copy
+import sys
 
 import numpy as np
 
@@ -52,3 +53,15 @@ def test_every_loop_gives_the_same_results_interpreted_and_compiled(tmp_path, mo
     (untyped := Site(tmp_path / "untyped")).commit([*example_events(), {"user_id": 1, "item_id": 101}])
     assert untyped.recommender.recommend(1).items
     assert [each.function.__qualname__ for each in unused] == []
+
+
+def test_a_server_whose_loops_are_cached_loads_no_large_library_that_it_can_do_without(site):
+    Components()
+    tiered.compile_loops()
+    code = """
+import sys, tandem.serving.api
+tandem.serving.api.create_app(tandem.load_settings(), {})
+tandem.serving.api.compile_loops()
+print(*sys.modules)"""
+    imported = site.run(command=[sys.executable, "-c", code]).out.split()
+    assert "numba" in imported and not {"pyarrow", "scipy.linalg", "cryptography", "pandas"} & set(imported)

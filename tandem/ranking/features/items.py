@@ -51,7 +51,7 @@ def life(each: Candidates) -> Values:
 def type_shares(each: Candidates) -> Values:
     """Of the item's users this week, such as those who bought it, beside the site's share."""
     types, totals = slice(counts.FIRST_TYPE, counts.FIRST_TYPE + 3), each.statistics.totals
-    if not totals[types].any():
+    if not each.statistics.parameters.trend_types:
         return 0
     usual = (totals[types, None] + 1) / (totals[counts.DAYS_7] + 1)
     return np.asarray(np.log((each.counts[types] / usual + 5) / (each.counts[counts.DAYS_7] + 5)))

@@ -44,7 +44,7 @@ def repeats(each: Candidates) -> Values:
 @loop
 def _repeats(table: FloatRows, places: Ints, rows: FloatRows, rate: float, rating: float, events: float) -> Array:
     """`rate` is the user's, and the last two are the site's usual rating and its events for each user of an item."""
-    values, all_decayed = np.zeros((len(places), len(NAMES))), log(table[row.DECAYED].sum() + 1e-7)
+    values, all_decayed = np.zeros((len(places), len(NAMES))), log(sum(table[row.DECAYED]) + 1e-7)
     for at in range(len(places)):
         own = table[:, places[at]]
         times = own[row.TIMES]
