@@ -1,14 +1,15 @@
 """The decorators that turn a plug-in's functions into components of the pipeline."""
 
-import contextlib
+import functools
 import itertools
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tandem.errors import InputError, MovedError, TandemError, UnreachableError
+from tandem.model.waiting import elsewhere
 from tandem.numeric.arrays import Array
 from tandem.plugins.request import Items, Request
 from tandem.ranking.candidates import Candidates
@@ -16,6 +17,8 @@ from tandem.ranking.components import PER_SOURCE, Feature, Reranker, Source
 from tandem.ranking.context import Context
 from tandem.ranking.picks import Pick, items_of
 from tandem.schemas.rules import as_texts
+
+T = TypeVar("T")
 
 PER_RERANKING = 100
 # The other columns of `export training` and of `to_frame()`.
@@ -40,10 +43,12 @@ def source(name: str, *, most: int = PER_SOURCE) -> Callable[[Retrieve], Source]
 
     def declare(function: Retrieve) -> Source:
         def retrieve(context: Context) -> tuple[Array, Array]:
-            with _blaming(f"source {name!r}", function):
+            def ids() -> tuple[str, ...]:
                 found = function(Request(context))
                 in_order = sorted(found, key=found.__getitem__, reverse=True) if isinstance(found, Mapping) else found
-                items = context.snapshot.index.known(dict.fromkeys(as_texts(in_order, "An id")))
+                return as_texts(in_order, "An id")
+
+            items = context.snapshot.index.known(dict.fromkeys(_run(f"source {name!r}", function, ids)))
             return items, 1 / np.arange(1, len(items) + 1)
 
         return Source((name,), retrieve, most)
@@ -66,13 +71,14 @@ def feature(name: str) -> Callable[[Compute], Feature]:
 
     def declare(function: Compute) -> Feature:
         def compute(candidates: Candidates) -> Array | float:
-            if not len(items := Items(candidates.context.snapshot, candidates.items)):
-                return 0
-            with _blaming(f"feature {name!r}", function):
-                values = np.asarray(function(Request(candidates.context), items), np.float64)
-                if values.shape not in ((), (len(items),)):
-                    raise ValueError(f"it gave numbers in the shape {values.shape} for {len(items)} items")
-            return values
+            def values() -> Array:
+                found = np.asarray(function(Request(candidates.context), items), np.float64)
+                if found.shape not in ((), (len(items),)):
+                    raise ValueError(f"it gave numbers in the shape {found.shape} for {len(items)} items")
+                return found
+
+            items = Items(candidates.context.snapshot, candidates.items)
+            return _run(f"feature {name!r}", function, values) if len(items) else 0
 
         return Feature((name,), compute)
 
@@ -89,14 +95,17 @@ def reranker(function: Rerank) -> Reranker:
     ...     return [each for each in items if not each.startswith("sample-")]
     """
 
+    def new_order(context: Context, items: Items) -> list[str]:
+        ids, given = list(dict.fromkeys(as_texts(function(Request(context), items), "An id"))), set(items)
+        if added := [each for each in ids if each not in given]:
+            raise ValueError(f"it returned {added[0]!r}, which it was not given")
+        return ids
+
     def rerank(context: Context, picks: Iterator[Pick]) -> Iterator[Pick]:
         while some := list(itertools.islice(picks, PER_RERANKING)):
             items = Items(context.snapshot, items_of(some))
             by_id = dict(zip(items, some, strict=True))
-            with _blaming(f"reranker {function.__name__!r}", function):
-                ids = dict.fromkeys(as_texts(function(Request(context), items), "An id"))
-                if added := [each for each in ids if each not in by_id]:
-                    raise ValueError(f"it returned {added[0]!r}, which it was not given")
+            ids = _run(f"reranker {function.__name__!r}", function, functools.partial(new_order, context, items))
             # The scores stay in their places, so that a client which sorts by score keeps the new order.
             scores = sorted((by_id[each].score for each in ids), reverse=True)
             yield from (by_id[each]._replace(score=score) for each, score in zip(ids, scores, strict=True))
@@ -109,11 +118,10 @@ def _check_name(kind: str, name: object) -> None:
         raise InputError(f'A {kind} needs a name, as in @{kind}("its name").')
 
 
-@contextlib.contextmanager
-def _blaming(component: str, function: Callable[..., Any]) -> Iterator[None]:
-    """A failure names the component, and the last line of its own file that ran."""
+def _run(component: str, function: Callable[..., Any], work: Callable[[], T]) -> T:
+    """A plug-in may be slow, so it holds up no other request. A failure names it, and the last of its lines to run."""
     try:
-        yield
+        return elsewhere(work)
     except (UnreachableError, MovedError):
         raise
     except Exception as error:

@@ -8,6 +8,7 @@ import shlex
 import sys
 import textwrap
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from unittest import mock
 
@@ -169,3 +170,17 @@ def test_what_a_reranker_drops_is_in_no_list_and_the_scores_keep_falling(plugged
         assert all(one.score >= other.score for one, other in itertools.pairwise(answer.items))
     for answer in (*lists, reader.trending(filters=Filters(max_per="department:1"))):
         assert set(map(department_of, ids(answer))) == {"tent", "stove"}
+
+
+def test_a_plugin_that_waits_holds_up_no_other_request(plugged):
+    site = plugged("""
+        import threading
+        both = threading.Barrier(2)
+
+        @reranker
+        def waiting(request, items):
+            both.wait(60)
+            return items
+    """)
+    with client_of(site.settings) as client, ThreadPoolExecutor(2) as threads:
+        assert [each.status_code for each in threads.map(client.get, ["/v1/trending"] * 2)] == [200, 200]
