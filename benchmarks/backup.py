@@ -6,7 +6,7 @@ import time
 
 from benchmarks.chaos_load import SETTINGS, Load, stored_and_expected
 from benchmarks.harness import Site, report, services, wait_for
-from tandem.serving.status import read_status
+from tandem.serving.status.pipeline import read_status
 from tandem.sources import open_source
 from tandem.store import open_store
 from tandem.store.commits import STREAM_RECORDS

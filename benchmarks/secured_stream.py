@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from benchmarks.globo import as_json, read_clicks
 from benchmarks.harness import TANDEM, report
 from benchmarks.secured_catch_up import secured_services, secured_site
-from tandem.serving.status import read_status
+from tandem.serving.status.pipeline import read_status
 from tandem.sources import open_source
 from tandem.spark.java import spark_jars
 from tests.support import news

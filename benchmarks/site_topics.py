@@ -13,7 +13,7 @@ from confluent_kafka import Producer
 from benchmarks.harness import GLOBO, Site, report, services
 from tandem.cli.pipeline import stream
 from tandem.schemas import tables
-from tandem.serving.status import read_status
+from tandem.serving.status.pipeline import read_status
 from tandem.sources.kafka import KafkaTopic
 from tandem.store.upgrade import open_for_writing
 from tests.support.registry import Registry, avro_record

@@ -21,7 +21,7 @@ from tandem.schemas.measuring import (
 from tandem.schemas.position import Position
 from tandem.schemas.times import HOUR
 from tandem.serving.counted import current_streams
-from tandem.serving.health import read_health
+from tandem.serving.status.health import read_health
 from tandem.settings import Settings
 from tandem.spark.batches import Batch
 from tandem.store.base import Store

@@ -56,7 +56,7 @@ def export(
     if (what in ("training", "impressions")) != (folder is not None):
         raise InputError("A folder goes with training and impressions, which need one: `tandem export training out`.")
     if folder and what == "impressions":
-        from tandem.serving.impressions_export import export_impressions
+        from tandem.serving.exports.impressions_file import export_impressions
 
         with working("Reading the served lists"):
             log.info("Wrote %s lists to %s", f"{export_impressions(settings, folder):,}", folder)
@@ -68,12 +68,12 @@ def export(
             log.info("Wrote %s questions to %s", f"{export_training(settings, folder, progress):,}", folder)
         return
     if what == "events":
-        from tandem.serving.event_export import export_events
+        from tandem.serving.exports.events import export_events
 
         export_events(settings, sys.stdout, user)
         return
     if what != "recommendations":
-        from tandem.serving.exports import Exports
+        from tandem.serving.exports.store import Exports
 
         getattr(Exports(settings, sys.stdout), what.replace("-", "_"))()
         return

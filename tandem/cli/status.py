@@ -17,8 +17,8 @@ PROGRESS = {"Writer": "writer", "Last commit": "last_commit", "Lag": "lag", "Eve
 @app.command(epilog="Example: `tandem status --json`")
 def status(as_json: AsJson = False) -> None:
     """Show the stream's health, how far it is, the nightly jobs, and what needs attention."""
-    from tandem.serving.health import without_store
-    from tandem.serving.status import read_status
+    from tandem.serving.status.health import without_store
+    from tandem.serving.status.pipeline import read_status
 
     try:
         found = read_status(load_settings())

@@ -21,7 +21,6 @@ from tandem.serving.guards import add_guards
 from tandem.serving.openapi import COMPONENTS
 from tandem.serving.placements import PlacementEditor
 from tandem.serving.reader import Reader
-from tandem.serving.request_metrics import watch_snapshot
 from tandem.serving.routes.dashboard import add_dashboard
 from tandem.serving.routes.lists import add_lists
 from tandem.serving.routes.lookups import add_lookups
@@ -29,6 +28,7 @@ from tandem.serving.routes.operations import add_operations
 from tandem.serving.routes.placements import add_placements
 from tandem.serving.routes.results import add_results
 from tandem.serving.routes.writes import add_writes
+from tandem.serving.status.requests import watch_snapshot
 from tandem.settings import Settings
 from tandem.sources import Kind
 from tandem.sources.base import Source

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping
 
 from tandem.errors import TandemError
-from tandem.serving.health import read_health
+from tandem.serving.status.health import read_health
 from tandem.settings import Settings
 from tandem.sources import Kind, open_source
 from tandem.sources.base import Source

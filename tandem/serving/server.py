@@ -24,7 +24,7 @@ from uvicorn.supervisors.multiprocess import SIGNALS, Multiprocess
 
 from tandem.errors import InputError, TandemError
 from tandem.serving.guards import is_loopback
-from tandem.serving.request_metrics import CountRequests, start_counting
+from tandem.serving.status.requests import CountRequests, start_counting
 from tandem.settings import Settings
 from tandem.sources import open_source, streamed_kinds
 

@@ -11,7 +11,7 @@ import yaml
 from prometheus_client import CollectorRegistry, generate_latest
 
 from tandem.schemas.commits import Drift, RebuildReport
-from tandem.serving.metrics import PipelineMetrics
+from tandem.serving.status.metrics import PipelineMetrics
 from tandem.sources import KINDS, open_source
 from tandem.store.commits import rebuild_record
 from tandem.store.lease import Lease, next_epoch

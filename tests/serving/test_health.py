@@ -14,7 +14,7 @@ import pytest
 from tandem.batch import nightly
 from tandem.errors import TandemError
 from tandem.schemas import tables
-from tandem.serving.health import read_health
+from tandem.serving.status.health import read_health
 from tandem.store.commits import ratings_record, training_record
 from tandem.store.lease import Lease
 from tandem.store.owners import Condition, Owner

@@ -6,10 +6,16 @@ import httpx
 import pytest
 from prometheus_client import CollectorRegistry
 
-from tandem.serving import request_metrics
-from tandem.serving.request_metrics import RequestMetrics, recent_requests, record_list, start_counting, watch_snapshot
 from tandem.serving.routes import operations
 from tandem.serving.server import serving
+from tandem.serving.status import requests as request_metrics
+from tandem.serving.status.requests import (
+    RequestMetrics,
+    recent_requests,
+    record_list,
+    start_counting,
+    watch_snapshot,
+)
 from tests.support.waiting import free_port
 
 

@@ -25,7 +25,7 @@ from tandem.schemas.events import Rating
 from tandem.schemas.times import parse_time
 from tandem.sources.files.events import EventFiles
 from tandem.sources.files.export import as_text, write_csv
-from tandem.sources.files.row_readers import RatingReader
+from tandem.sources.files.rating_rows import RatingReader
 from tests.support.site import shared
 
 WHEN = parse_time("2024-03-25T10:30:00"), parse_time("2024-02-01T00:00:00")

@@ -9,7 +9,7 @@ from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 
 from tandem.errors import TandemError
 from tandem.schemas.times import SECOND, parse_time
-from tandem.serving.metrics import PipelineMetrics
+from tandem.serving.status.metrics import PipelineMetrics
 from tandem.sources import KINDS, open_source
 from tandem.streaming import reading
 from tandem.streaming.ratings import RatingsWriter

@@ -5,7 +5,7 @@ import pytest
 from tandem import retries
 from tandem.errors import TandemError, UnreachableError
 from tandem.schemas.position import Position
-from tandem.serving.health import read_health
+from tandem.serving.status.health import read_health
 from tandem.sources.inbox import Inbox
 from tandem.store.commits import items_record
 from tandem.store.sqlite import SqliteStore

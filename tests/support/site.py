@@ -25,8 +25,8 @@ from tandem.cli.pipeline import stream
 from tandem.schemas import tables
 from tandem.schemas.journal import RECORDS
 from tandem.schemas.times import SECOND, parse_time
-from tandem.serving.exports import Exports
-from tandem.serving.status import read_status
+from tandem.serving.exports.store import Exports
+from tandem.serving.status.pipeline import read_status
 from tandem.spark.batches import InProcess, OnExecutors
 from tandem.spark.session import spark_session
 from tandem.store import open_store

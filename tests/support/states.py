@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from tandem.schemas import tables
-from tandem.serving.health import read_health
+from tandem.serving.status.health import read_health
 from tandem.store.commits import STREAM_RECORDS
 from tandem.store.lease import Lease
 from tandem.store.owners import Condition

@@ -12,10 +12,10 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from tandem.serving.guards import read_body
-from tandem.serving.health import current_health
 from tandem.serving.reader import Reader
 from tandem.serving.routes.bodies import MAX_ELEMENTS, answer, as_json, decode
 from tandem.serving.site_outline import attribute_values, site_outline
+from tandem.serving.status.health import current_health
 from tandem.serving.tiles import tiles
 from tandem.serving.tried_events import TriedEvents, list_after
 from tandem.sources import Kind

@@ -17,9 +17,9 @@ from tandem.serving.openapi import add_described, documented
 from tandem.serving.pages import make_page, make_preview
 from tandem.serving.placements import placement_of
 from tandem.serving.reader import Reader, shown
-from tandem.serving.request_metrics import record_list
 from tandem.serving.routes.bodies import JSON, decode
 from tandem.serving.routes.parameters import PageParameters, PreviewParameters, parameters_of
+from tandem.serving.status.requests import record_list
 
 COMMON = frozenset({*RULES, "n", "offset", "placement", "measure", "explain", "user_id"})
 

@@ -11,12 +11,12 @@ from tandem.ranking.answers import Matches
 from tandem.ranking.query import MAX_LIST
 from tandem.schemas.rules import Filters
 from tandem.serving.access import caller_of
+from tandem.serving.exports.user import UserExport, export_user
 from tandem.serving.lookups import History, ItemFacts, item_facts, user_history
 from tandem.serving.openapi import add_described, documented
 from tandem.serving.routes.bodies import answer
 from tandem.serving.routes.parameters import parameters_of
 from tandem.serving.search import SEARCH_RULES, search
-from tandem.serving.user_export import UserExport, export_user
 
 Count = Annotated[int, Query(ge=1, le=MAX_LIST, description="How many.")]
 Offset = Annotated[int, Query(ge=0, description="Skip this many, for paging.")]

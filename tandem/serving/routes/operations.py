@@ -9,11 +9,11 @@ from fastapi import FastAPI, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
-from tandem.serving.metrics import PipelineMetrics
 from tandem.serving.openapi import KEYED, documented
-from tandem.serving.request_metrics import RequestMetrics, recent_requests
 from tandem.serving.routes.bodies import as_json
-from tandem.serving.status import read_status
+from tandem.serving.status.metrics import PipelineMetrics
+from tandem.serving.status.pipeline import read_status
+from tandem.serving.status.requests import RequestMetrics, recent_requests
 from tandem.settings import Settings
 from tandem.sources import Kind
 from tandem.sources.base import Source

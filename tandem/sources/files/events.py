@@ -12,19 +12,14 @@ from tandem.schemas.events import ArticleEvent, Rating, Record
 from tandem.schemas.items import ItemEvent
 from tandem.sources.files import columns
 from tandem.sources.files.attributes import parse_splits
+from tandem.sources.files.catalogue_rows import ArticleReader, ItemReader
 from tandem.sources.files.folders import input_files
 from tandem.sources.files.guesses import check_columns, check_order
 from tandem.sources.files.layout import SEPARATORS
 from tandem.sources.files.notices import Notices, Refusals
 from tandem.sources.files.order_lines import Repeats, with_values_added
-from tandem.sources.files.row_readers import (
-    ArticleReader,
-    ItemReader,
-    RatingReader,
-    RowReader,
-    Spelling,
-    UserReader,
-)
+from tandem.sources.files.rating_rows import RatingReader
+from tandem.sources.files.row_readers import RowReader, Spelling, UserReader
 from tandem.sources.files.rows import Rows
 from tandem.sources.files.splitting import HIVE, SAMPLE_LINES
 from tandem.sources.files.text import InputFile

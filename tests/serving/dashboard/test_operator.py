@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from tandem.errors import TandemError
 from tandem.measuring.assignment import design_of
 from tandem.schemas.ranker import LearningReport, QuestionReport, Trial
-from tandem.serving.request_metrics import record_list
+from tandem.serving.status.requests import record_list
 from tandem.store.commits import rebuild_record
 from tandem.store.lease import Lease
 from tandem.store.owners import Condition

@@ -9,9 +9,9 @@ from prometheus_client.registry import Collector
 
 from tandem.errors import TandemError
 from tandem.schemas.times import SECOND, parse_time
-from tandem.serving.health import STATE_WITHOUT_STORE, STATES
-from tandem.serving.job_status import JOB_STATES
-from tandem.serving.status import Status, read_status
+from tandem.serving.status.health import STATE_WITHOUT_STORE, STATES
+from tandem.serving.status.jobs import JOB_STATES
+from tandem.serving.status.pipeline import Status, read_status
 from tandem.settings import Settings
 from tandem.sources import Kind
 from tandem.sources.base import Source

@@ -10,7 +10,7 @@ from tandem.model.index import UNKNOWN
 from tandem.model.snapshot import Snapshot
 from tandem.schemas.times import format_time
 from tandem.schemas.user_layout import FORGET, TOMBSTONE
-from tandem.serving.impressions import impressions_of_user
+from tandem.serving.exports.impressions import impressions_of_user
 from tandem.store.base import Store
 
 

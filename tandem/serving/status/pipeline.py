@@ -10,9 +10,9 @@ from tandem.errors import MovedError, StoreLostError, TandemError
 from tandem.schemas.articles import ArticlesState, TrainingState
 from tandem.schemas.commits import RatingsState, RebuildReport, StreamState
 from tandem.schemas.times import format_time
-from tandem.serving.health import Health, read_health
-from tandem.serving.job_status import Job, read_jobs
-from tandem.serving.ranking_status import ranking_status
+from tandem.serving.status.health import Health, read_health
+from tandem.serving.status.jobs import Job, read_jobs
+from tandem.serving.status.ranking import ranking_status
 from tandem.settings import Settings
 from tandem.sources import KINDS, Kind, can_do_without, describe_source, open_source, streamed_kinds
 from tandem.sources.base import Source, describe_gaps

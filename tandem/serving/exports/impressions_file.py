@@ -14,7 +14,7 @@ from tandem.schemas.measuring import (
     VALUE,
     user_key,
 )
-from tandem.serving.impressions import rows_of
+from tandem.serving.exports.impressions import rows_of
 from tandem.settings import Settings
 from tandem.spark.journal_events import read_kept_events
 from tandem.store.measures import MeasuresTable

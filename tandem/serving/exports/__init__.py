@@ -1,0 +1,1 @@
+"""Writing out what a site has stored."""

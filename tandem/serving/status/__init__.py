@@ -1,0 +1,1 @@
+"""How a site is doing: its status, its health and its metrics."""
