@@ -95,6 +95,7 @@ class Derived:
         self._made: dict[Hashable, _Made] = {}
         self._used: dict[Hashable, float] = {}
         self._bytes: dict[Hashable, int] = {}
+        self._making: dict[Hashable, threading.Lock] = {}
         self._thread = threading.local()
         self._rested_at = 0.0
 
@@ -104,9 +105,11 @@ class Derived:
         made = self._made.get(key)
         is_current = made is not None and made.version == snapshot.version_of(columns)
         if made is None or not (self.is_kept_fresh or (is_current and now < made.due(snapshot))):
-            made = elsewhere(lambda: self._make(key, snapshot, columns, make))
+            made = elsewhere(lambda: self._make_once(key, snapshot, columns, make))
         elif not is_current:
             self._thread.read_outdated = True
+            if made.columns != columns:
+                self._made[key] = made._replace(columns=columns)
         value: V = made.value
         return value
 
@@ -121,6 +124,14 @@ class Derived:
             elif time.thread_time() < used + TURN_SECONDS and made.due(snapshot) <= began:
                 self._make(key, snapshot, made.columns, made.make)
         self._rested_at = began + REST_PER_SECOND * (time.thread_time() - used)
+
+    def _make_once(self, key: Hashable, snapshot: Any, columns: Collection[str], make: Callable[[Any], Any]) -> _Made:
+        """Those who need the same result at the same time wait for the first to make it."""
+        with self._making.setdefault(key, threading.Lock()):
+            made = self._made.get(key)
+            if made and made.version == snapshot.version_of(columns) and time.monotonic() < made.due(snapshot):
+                return made
+            return self._make(key, snapshot, columns, make)
 
     def _make(self, key: Hashable, snapshot: Any, columns: Collection[str], make: Callable[[Any], Any]) -> _Made:
         """What is made from an outdated result is outdated too, and so will be made again."""
@@ -141,6 +152,5 @@ class Derived:
         return made
 
     def _drop(self, key: Hashable) -> None:
-        self._made.pop(key, None)
-        self._used.pop(key, None)
-        self._bytes.pop(key, None)
+        for each in self._made, self._used, self._bytes, self._making:
+            each.pop(key, None)

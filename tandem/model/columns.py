@@ -9,7 +9,7 @@ import numpy as np
 from tandem.catalogue.conditions import Comparison, OneOf, magnitude
 from tandem.catalogue.parts import Part
 from tandem.model.index import ITEMS_PER_PASS, pieces
-from tandem.numeric.arrays import Array, positions_of
+from tandem.numeric.arrays import Array, positions_of, starts_of
 from tandem.numeric.hashing import places_in
 from tandem.numeric.tiered import IntRows, Ints, loop
 from tandem.numeric.versioned import AppendOnly, with_room
@@ -112,20 +112,29 @@ NO_COLUMN = Column.empty()
 
 
 class ByValue(NamedTuple):
-    """The first `known` items, sorted by their values in one column."""
+    """The items, sorted by their values in one version of a column."""
 
     vocabulary: Vocabulary
     starts: Array
     items: Array
-    known: int
+    codes: int  # how many that version had
+
+    @staticmethod
+    def of(column: Column) -> "ByValue":
+        items, codes = column.entries(np.arange(len(column.spans)))
+        in_order = items[np.argsort(codes, kind="stable")].astype(np.int32)
+        return ByValue(column.vocabulary, starts_of(np.bincount(codes)), in_order, len(column.codes))
+
+    def is_of(self, column: Column) -> bool:
+        return self.vocabulary is column.vocabulary and self.codes == len(column.codes)
 
     def how_many(self, values: OneOf) -> int:
         return int(self._ranges(values)[1].sum())
 
-    def may_have(self, values: OneOf, all_items: int) -> Array:
-        """In order, those that have one of the values, and the items that were added since."""
+    def having(self, values: OneOf) -> Array:
+        """In order."""
         found = np.sort(self.items[positions_of(*self._ranges(values))])
-        return np.append(found[np.diff(found, prepend=0) > 0], np.arange(self.known, all_items))
+        return found[np.diff(found, prepend=0) > 0].astype(np.int64)
 
     def _ranges(self, values: OneOf) -> tuple[Array, Array]:
         codes = self.vocabulary.codes_of(values)

@@ -235,5 +235,7 @@ class _GenerationFollower:
         return Neighbours(self._statistics, self._cache, self._table.read_lists, read_row)
 
     def _read_row(self, generation: Generation, size: int, item: int) -> bytes:
-        rows = in_time(lambda: next(add_up(np.array([item]), self._table.read_rows([item]), generation, size)))
-        return b"" if rows is None else to_neighbours(rows, generation.parameters.statistics).tobytes()
+        if (stored := in_time(lambda: self._table.read_rows([item]))) is None:
+            return b""
+        rows = elsewhere(lambda: next(add_up(np.array([item]), stored, generation, size)))
+        return to_neighbours(rows, generation.parameters.statistics).tobytes()

@@ -16,7 +16,7 @@ from tandem.model.neighbours import Neighbours
 from tandem.model.placements import Placements
 from tandem.model.rankers import NO_MODEL, Model
 from tandem.model.statistics import APPEARED, STORED_AS, Statistics
-from tandem.numeric.arrays import Array, starts_of
+from tandem.numeric.arrays import Array
 from tandem.schemas.catalogue import ATTRIBUTE, IDS
 from tandem.schemas.commits import Generation
 from tandem.schemas.events import type_name
@@ -84,13 +84,10 @@ class Snapshot:
         return np.concatenate([self.statistics.scores(order, items[some]) for some in pieces(len(items))])
 
     def by_value(self, attribute: str) -> ByValue:
-        def make(latest: Snapshot) -> ByValue:
-            column, known = latest.catalogue.attribute(attribute), len(latest.index)
-            items, codes = column.entries(np.arange(known))
-            in_order = items[np.argsort(codes, kind="stable")].astype(np.int32)
-            return ByValue(column.vocabulary, starts_of(np.bincount(codes)), in_order, known)
-
-        return self.derived.get(("by value", attribute), self, [ATTRIBUTE + attribute], make)
+        name = ATTRIBUTE + attribute
+        return self.derived.get(
+            ("by value", name), self, [name], lambda latest: ByValue.of(latest.catalogue.column(name))
+        )
 
     def by_trend_then_age(self, order: int) -> Array:
         """All items, best first. Those without events come last, and the newest of them at the very end."""

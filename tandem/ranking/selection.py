@@ -70,7 +70,7 @@ class Selection(Struct, frozen=True, dict=True):
     def few(self) -> tuple[Array, Array] | None:
         """All allowed items in order and their counts, if the query lists them, or its filter leaves only a few."""
         statistics = self.snapshot.statistics
-        if self.only is None and (len(statistics) <= HEAD or self.narrowest[0] > min(HEAD, len(statistics) / NARROW)):
+        if self.only is None and not (len(statistics) > HEAD and self._is_narrow()):
             return None
         items = self.worth_testing() if self.only is None else np.sort(self.only)
         items = items[self.allows(items)]
@@ -78,10 +78,9 @@ class Selection(Struct, frozen=True, dict=True):
 
     def worth_testing(self) -> Array:
         """In order, some items that include all which meet the conditions."""
-        known, condition = len(self.snapshot.index), self.narrowest[1]
-        if condition is None:
-            return np.arange(1, known)
-        return self.snapshot.by_value(condition.attribute).may_have(cast(OneOf, condition.test), known)
+        if (condition := self.narrowest[1]) is None:
+            return np.arange(1, len(self.snapshot.index))
+        return self.snapshot.by_value(condition.attribute).having(cast(OneOf, condition.test))
 
     def narrowed(self, *more: Condition) -> "Selection":
         return replace(self, conditions=(*self.conditions, *more))
@@ -125,6 +124,13 @@ class Selection(Struct, frozen=True, dict=True):
             *(f"No item has the attribute {name}.{others}" for name in unknown),
             *(f"No item has {text}." for text in texts),
         ]
+
+    def _is_narrow(self) -> bool:
+        """Right after the attribute has changed it is not taken to be, since only a walk finds all the items then."""
+        snapshot, (count, condition) = self.snapshot, self.narrowest
+        if condition is None or count > min(HEAD, len(snapshot.statistics) / NARROW):
+            return False
+        return snapshot.by_value(condition.attribute).is_of(snapshot.catalogue.attribute(condition.attribute))
 
     def _are_offered(self, items: Array) -> Array:
         offered = places_in(self.barred, items) < 0

@@ -1,5 +1,7 @@
 """What a server keeps of the store stays right as commits come, on a site with more items than an order's head."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +12,7 @@ from tandem.cooccurrence.measures import MEASURES
 from tandem.cooccurrence.neighbours import similarities
 from tandem.model import caches, index
 from tandem.model.caches import Derived
-from tandem.model.content import postings_of
+from tandem.model.content import descriptive_columns, postings_of
 from tandem.model.follower import Follower
 from tandem.model.statistics import HEAD
 from tandem.ranking.query import Query
@@ -104,6 +106,39 @@ def test_a_change_of_prices_leaves_alone_what_was_made_from_other_attributes(lar
     assert shelves() is before
     commit_items(large, [item(7, shelf=8)])
     assert shelves() is not before
+
+
+def test_an_item_that_moves_into_a_narrow_filter_is_listed_before_anything_is_made_again(large, monkeypatch):
+    monkeypatch.setattr(caches, "PAUSE_PER_SECOND", 10**9)
+    commit_items(large, [item(each, shelf=each % 800) for each in range(ITEMS)])
+    with (reader := Reader(large.settings)).serving():
+
+        def shelf():
+            return ids(reader.answer(Query("trending", filters=Filters(where="shelf:7"))))
+
+        assert shelf() == ["2407", "1607", "807", "7"]
+        commit_items(large, [item(2408, shelf=7)])
+        eventually(lambda: shelf()[0] == "2408")
+
+
+def test_a_server_takes_up_an_attribute_that_the_items_gain_later(large):
+    commit_items(large, [item(each, price=1) for each in range(ITEMS)])
+    with (reader := Reader(large.settings)).serving():
+        assert ATTRIBUTE + "brand" not in reader.follower.read(descriptive_columns)
+        commit_items(large, [item(each, brand=f"b{each % 9}") for each in range(ITEMS)])
+        eventually(lambda: ATTRIBUTE + "brand" in reader.follower.read(descriptive_columns))
+
+
+def test_threads_that_need_the_same_result_make_it_once():
+    derived, made = Derived(), []
+
+    def make(_):
+        time.sleep(0.1)
+        return [made.append(1)]
+
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(lambda _: derived.get("key", snapshot_at(1), (), make), range(8))) == [[None]] * 8
+    assert made == [1]
 
 
 def test_the_results_that_were_least_lately_used_make_room(monkeypatch):
