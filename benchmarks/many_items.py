@@ -65,15 +65,17 @@ def measure(items):
             with MemoryWatch(server.pid) as memory:
                 alone = ask_steadily(port, for_seconds(60 * MINUTES))
             with MemoryWatch(server.pid) as peak:
-                switch, ranker = ask_during_switches(site, port)
+                during, switch, ranker = ask_during_switches(site, port)
     first, last = (np.median(each) for each in (memory.samples[:120], memory.samples[-120:]))
     return {
         **{f"Shared cores, {kind}: median and p99": summary(shared, kind) for kind in PATHS},
         **{f"A core of its own, {kind}: median and p99": summary(alone, kind) for kind in PATHS},
+        "During a rebuild, learned: median and p99": summary(during, "learned"),
         "The slowest after a rebuild's switch": slowest(switch, alone),
         "The slowest after a new ranker": slowest(ranker, alone),
-        "Lists that did not wait for HBase": sum(each.is_fallback for each in [*shared, *alone, *switch, *ranker]),
-        f"The server's memory, in the first and the last of {MINUTES} minutes": f"{first:.2f} and {last:.2f} GB",
+        "Fallbacks before the rebuild": fallbacks(shared + alone),
+        "Fallbacks during it": fallbacks(during),
+        "The server's memory, in the first and the last minute on its own core": f"{first:.2f} and {last:.2f} GB",
         "Its peak during the switch": f"{peak.peak_gb:.2f} GB",
         "Events committed a second": f"{rate:,.0f}",
     }
@@ -143,7 +145,7 @@ def for_seconds(seconds):
 
 
 def ask_during_switches(site, port):
-    """The waits of the seconds after a rebuild's generation is committed, and of those after a new ranker is."""
+    """All waits, those of the seconds after a rebuild's generation is committed, and those after a new ranker is."""
     store = open_store(site.settings, writer=True)
 
     def generation():
@@ -166,7 +168,7 @@ def ask_during_switches(site, port):
     with ThreadPoolExecutor() as threads:
         switching = threads.submit(switch)
         waits = ask_steadily(port, lambda _: not switching.done())
-    return [[each for each in waits if 0 <= each.due - start < SWITCH_SECONDS] for start in switching.result()]
+    return waits, *([each for each in waits if 0 <= each.due - at < SWITCH_SECONDS] for at in switching.result())
 
 
 @contextlib.contextmanager
@@ -197,6 +199,10 @@ def service_processes():
 def summary(waits, kind):
     median, tail = np.percentile([each.milliseconds for each in waits if each.kind == kind], [50, 99])
     return f"{median:.1f} and {tail:.1f} ms"
+
+
+def fallbacks(waits):
+    return f"{sum(each.is_fallback for each in waits):,} of {len(waits):,}"
 
 
 def slowest(waits, usual):
