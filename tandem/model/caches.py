@@ -73,15 +73,13 @@ class _Made(NamedTuple):
     version: object
     epoch: int
     make: Callable[[Any], Any]
-    time: float
-    seconds: float  # that it took
+    rested: float  # before this time the follower leaves it alone
 
     def due(self, snapshot: Any) -> float:
         """When it should be made again. If only events have come since, its order has hardly changed."""
-        rested = self.time + PAUSE_PER_SECOND * self.seconds
         if self.version != snapshot.version_of(self.columns):
-            return rested
-        return rested + DRIFT_SECONDS if self.epoch != snapshot.generation.epoch else inf
+            return self.rested
+        return self.rested + DRIFT_SECONDS if self.epoch != snapshot.generation.epoch else inf
 
 
 class Derived:
@@ -140,8 +138,8 @@ class Derived:
         value = make(snapshot)
         version = None if self._thread.read_outdated else snapshot.version_of(columns)
         self._thread.read_outdated |= before
-        times = time.monotonic(), time.thread_time() - began
-        made = self._made[key] = _Made(value, columns, version, snapshot.generation.epoch, make, *times)
+        rested = time.monotonic() + PAUSE_PER_SECOND * (time.thread_time() - began)
+        made = self._made[key] = _Made(value, columns, version, snapshot.generation.epoch, make, rested)
         self._bytes[key] = max(SMALLEST_DERIVED, sum(getattr(part, "nbytes", 0) for part in value))
         sizes, room = self._bytes.copy(), DERIVED_BYTES + DERIVED_BYTES_PER_ITEM * len(snapshot.index)
         if (held := sum(sizes.values())) > room:

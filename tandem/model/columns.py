@@ -8,7 +8,7 @@ import numpy as np
 
 from tandem.catalogue.conditions import Comparison, OneOf, magnitude
 from tandem.catalogue.parts import Part
-from tandem.model.index import ITEMS_PER_PASS, pieces
+from tandem.model.index import ITEMS_PER_PASS, pieces, sorted_distinct
 from tandem.numeric.arrays import Array, positions_of, starts_of
 from tandem.numeric.hashing import places_in
 from tandem.numeric.tiered import IntRows, Ints, loop
@@ -133,8 +133,7 @@ class ByValue(NamedTuple):
 
     def having(self, values: OneOf) -> Array:
         """In order."""
-        found = np.sort(self.items[positions_of(*self._ranges(values))])
-        return found[np.diff(found, prepend=0) > 0].astype(np.int64)
+        return sorted_distinct(self.items[positions_of(*self._ranges(values))]).astype(np.int64)
 
     def _ranges(self, values: OneOf) -> tuple[Array, Array]:
         codes = self.vocabulary.codes_of(values)

@@ -19,6 +19,12 @@ def pieces(count: int) -> list[slice]:
     return [slice(first, first + ITEMS_PER_PASS) for first in range(0, count or 1, ITEMS_PER_PASS)]
 
 
+def sorted_distinct(items: Array) -> Array:
+    """`np.unique` takes many times as long."""
+    items = np.sort(items)
+    return items[np.diff(items, prepend=-1) > 0]
+
+
 class ItemIndex:
     """It only grows, so all snapshots share it, across rebuilds too. Readers differ in it, so it is never stored."""
 

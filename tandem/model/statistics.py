@@ -14,7 +14,7 @@ from tandem.cooccurrence.item_statistics import TREND_COLUMNS, Changes, has_clic
 from tandem.cooccurrence.measures import Item
 from tandem.cooccurrence.pace import Pace
 from tandem.cooccurrence.pair_statistics import UNIT, from_square_units
-from tandem.model.index import NO_ITEMS, ItemIndex, pieces
+from tandem.model.index import NO_ITEMS, ItemIndex, pieces, sorted_distinct
 from tandem.model.rating_scale import RatingScale, rating_scale
 from tandem.model.trend import ALL_TIME, BY_PACE, COUNTS, PRIOR, half_lives_of, orders_of, prior_of
 from tandem.numeric.arrays import Array, best_first
@@ -27,7 +27,6 @@ from tandem.schemas.parameters import ModelParameters
 # An item's row: the four totals of `Item`, its events with repeats, when it was first rated, when its stored lists were
 # last written, its index in the store, its ratings up to 1, and for each of `COUNTS` but the last a natural log trend.
 USERS, TOTAL, ABSOLUTE, SQUARES, EVENTS, APPEARED, LISTED_AT, STORED_AS, LOW_RATINGS, FIRST_LOG_TREND = range(10)
-LOG_TRENDS = slice(FIRST_LOG_TREND, FIRST_LOG_TREND + ALL_TIME)
 NO_EVENTS = [0, 0, 0, 0, 0, np.nan, 0, -1, 0, *[-np.inf] * ALL_TIME]
 _STORED_TRENDS = np.r_[TREND_COLUMNS[: len(stored.HALF_LIVES) + 2], stored.TYPE_TRENDS]
 
@@ -98,7 +97,7 @@ class Statistics:
             item_of = np.concatenate([item_of[:-1], *new, item_of[-1:]])
         for last in changes[-1:]:
             later = replace(self, item_of=item_of, now=last.clock, users=last.users, pace=last.pace)
-        changed = _distinct(np.concatenate([NO_ITEMS, *(each.items for each in changes)]))
+        changed = sorted_distinct(np.concatenate([NO_ITEMS, *(each.items for each in changes)]))
         items, rows = item_of[changed], np.empty((len(changed), len(NO_EVENTS)))
         for each in changes:
             for some in pieces(len(each.items)):
@@ -136,7 +135,7 @@ class Statistics:
 
     def _headed(self, among: Array | None = None) -> "Statistics":
         """With the heads chosen anew among some items, or among all."""
-        items = _distinct(self.item_of[:-1] if among is None else among)
+        items = sorted_distinct(self.item_of[:-1] if among is None else among)
         counts = [self.counts(self.table.take(items[some])) for some in pieces(len(items))]
         totals = sum(map(_summed, counts), np.zeros(COUNTS)) if among is None else self.totals
         orders = orders_of(self.parameters, self.pace, self.half_life, totals)
@@ -151,12 +150,6 @@ class Statistics:
 
 def _summed(counts: Array) -> Array:
     return np.asarray(counts.sum(axis=1, dtype=np.float64))
-
-
-def _distinct(numbers: Array) -> Array:
-    """In order. `np.unique` takes many times as long."""
-    numbers = np.sort(numbers)
-    return numbers[np.diff(numbers, prepend=-1) > 0]
 
 
 def _rows_of(stored_as: Array, columns: Array, now: int) -> Array:
