@@ -46,7 +46,7 @@ class _LoopCache(NullCache):  # type: ignore[misc]
         self._sources = _digest_of_sources(function.__module__)  # now, since an upgrade may replace them while we run
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)  # Numba's own cache loads the whole compiler here, which takes 0.5 s and 50 MB.
+        rtsys.initialize(context)  # Numba's own cache loads the whole compiler here, which takes 0.4 s and 25 MB.
         try:
             file = self._file(signature, context.codegen())
             content = gzip.decompress(file.read_bytes())  # which checks the length and a checksum
