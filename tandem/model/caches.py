@@ -8,8 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from tandem.model.deadline import in_time, is_late
-from tandem.model.waiting import elsewhere
+from tandem.model.waiting import elsewhere, in_time, is_late
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -99,12 +98,10 @@ class Derived:
 
     def get(self, key: Hashable, snapshot: Any, columns: Collection[str], make: Callable[[Any], V]) -> V:
         """`columns` are those of the catalogue that it is made from."""
-        self._used[key] = now = time.monotonic()
-        made = self._made.get(key)
-        is_current = made is not None and made.version == snapshot.version_of(columns)
-        if made is None or not (self.is_kept_fresh or (is_current and now < made.due(snapshot))):
-            made = elsewhere(lambda: self._make_once(key, snapshot, columns, make))
-        elif not is_current:
+        self._used[key] = time.monotonic()
+        if not (self.is_kept_fresh and (made := self._made.get(key))):
+            made = elsewhere(lambda: self._fresh(key, snapshot, columns, make))
+        elif made.version != snapshot.version_of(columns):
             self._thread.read_outdated = True
             if made.columns != columns:
                 self._made[key] = made._replace(columns=columns)
@@ -123,7 +120,7 @@ class Derived:
                 self._make(key, snapshot, made.columns, made.make)
         self._rested_at = began + REST_PER_SECOND * (time.thread_time() - used)
 
-    def _make_once(self, key: Hashable, snapshot: Any, columns: Collection[str], make: Callable[[Any], Any]) -> _Made:
+    def _fresh(self, key: Hashable, snapshot: Any, columns: Collection[str], make: Callable[[Any], Any]) -> _Made:
         """Those who need the same result at the same time wait for the first to make it."""
         with self._making.setdefault(key, threading.Lock()):
             made = self._made.get(key)

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,14 +17,13 @@ from tandem.errors import DamagedError, MovedError, TandemError, UnreachableErro
 from tandem.measuring.assignment import Assignment
 from tandem.model.caches import Derived, RowCache
 from tandem.model.catalogue_follower import CatalogueFollower
-from tandem.model.deadline import TimelyStore, in_time
 from tandem.model.index import ItemIndex
 from tandem.model.neighbours import CACHED_LISTS, NO_LISTS, Neighbours
 from tandem.model.placements import Placements
 from tandem.model.rankers import NO_MODEL, Model
 from tandem.model.snapshot import Snapshot
 from tandem.model.statistics import Statistics
-from tandem.model.waiting import elsewhere
+from tandem.model.waiting import elsewhere, in_time
 from tandem.schemas.commits import Generation
 from tandem.schemas.item_layout import ItemLists
 from tandem.schemas.parameters import ModelParameters
@@ -65,12 +64,13 @@ class Follower:
         settings: Settings,
         staleness: float = 0,
         check: Callable[[Model], None] = lambda _: None,
+        store: Store | None = None,
     ) -> None:
         """`check` raises a DamagedError for a model that cannot be used."""
         self.failure: TandemError | None = None  # of the thread's last attempt
         self._settings, self._staleness, self._check = settings, staleness, check
         self._assignment = Assignment(settings.experiment)
-        self.store = cast(Store, TimelyStore(open_store(settings))) if settings.hbase.host else open_store(settings)
+        self.store = store or open_store(settings)
         followed = ratings_record, learning_record, items_record, articles_record, placements_record, experiments_record
         self._records: list[CommitCell[Any]] = [each(self.store) for each in followed]
         self._index, self._derived = ItemIndex(), Derived()

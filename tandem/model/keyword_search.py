@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tandem.content.related import KeywordQuery
 from tandem.model.caches import RowCache
-from tandem.model.deadline import is_late
+from tandem.model.waiting import is_late
 from tandem.numeric.arrays import Array
 from tandem.schemas.keywords import IndexedArticle, Term, hash_of, hashes_of
 from tandem.store.articles import StoredAttributes

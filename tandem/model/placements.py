@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tandem.model.deadline import in_time
+from tandem.model.waiting import in_time
 from tandem.schemas.placements import Placement, PlacementsState
 from tandem.schemas.rules import Filters
 from tandem.store.placements import PlacementStore, decode_saved

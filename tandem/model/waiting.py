@@ -1,62 +1,31 @@
-"""A server makes its lists on the event loop's own thread. One that has to wait steps aside, and the loop goes on.
+"""How the making of a list waits. In a server it steps aside for other requests, and gives up on the store in time.
 
-Handing each list to another thread and back would cost a fifth of its time, and each handover can wait for a busy core.
-A list runs in a greenlet, so the code that makes it is the same ordinary code that a command runs. It must hold no lock
-while it waits.
+A server runs each list in a greenlet, so the code that makes it is the same ordinary code that a command runs. It must
+hold no lock while it waits.
 """
 
-import asyncio
-import threading
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from greenlet import getcurrent, greenlet
 
-T = TypeVar("T")
+from tandem.errors import UnreachableError
 
-MOST_IDLE = 64
+if TYPE_CHECKING:  # It would take a tenth of a command's time.
+    import asyncio
+
+T = TypeVar("T")
 
 
 class Task(greenlet):  # type: ignore[misc]
     """It works for one request at a time."""
 
+    loop: "asyncio.AbstractEventLoop"
     seconds: float  # that the request may still wait for the store
     is_late: bool  # whether it has had to do without some read
 
-    def run(self, work: Callable[[], object]) -> None:
-        while True:
-            work = self.wait(_Done(work()))
-
-    def wait(self, step: "Awaitable[T] | _Done") -> T:
+    def wait(self, step: Awaitable[T]) -> T:
         result: T = self.parent.switch(step)
-        return result
-
-
-class _Done(NamedTuple):
-    result: Any
-
-
-class Tasks(threading.local):
-    """Each is used again by its own thread, since a new one has to ask the system for memory."""
-
-    def __init__(self, deadline_seconds: float) -> None:
-        self._seconds = deadline_seconds
-        self._idle: list[Task] = []
-
-    async def run(self, work: Callable[[], T]) -> T:
-        task = self._idle.pop() if self._idle else Task()
-        task.seconds, task.is_late = self._seconds, False
-        step = task.switch(work)
-        while not isinstance(step, _Done):
-            try:
-                awaited = await step
-            except Exception as error:
-                step = task.throw(error)
-            else:
-                step = task.switch(awaited)
-        if len(self._idle) < MOST_IDLE:
-            self._idle.append(task)
-        result: T = step.result
         return result
 
 
@@ -67,10 +36,27 @@ def current_task() -> Task | None:
 def elsewhere(work: Callable[[], T]) -> T:
     """For work that takes long. A server does it on another thread, and answers other requests meanwhile."""
     task = current_task()
-    return task.wait(asyncio.get_running_loop().run_in_executor(None, work)) if task else work()
+    return task.wait(task.loop.run_in_executor(None, work)) if task else work()
 
 
 def let_others_go() -> None:
     """For a walk that may take long."""
     if task := current_task():
-        task.wait(asyncio.sleep(0))
+        task.loop.call_soon((turn := task.loop.create_future()).set_result, None)
+        task.wait(turn)
+
+
+def in_time(read: Callable[[], T]) -> T | None:
+    """In a server's request, None if the store does not answer by the deadline. Elsewhere the failure is raised."""
+    try:
+        return read()
+    except UnreachableError:
+        if (task := current_task()) is None:
+            raise
+        task.is_late = True
+        return None
+
+
+def is_late() -> bool:
+    """Whether the current request has had to do without some read."""
+    return (task := current_task()) is not None and task.is_late

@@ -81,16 +81,14 @@ class Links:
         return terms
 
 
-def alike_items(context: Context) -> tuple[Array, Array]:
-    """The items that share attributes or words with the user's latest, and how like those each is."""
-    seeds, weights = _alike_seeds(context)
-    items = alike(context.snapshot, seeds, REACH)
-    return items, likeness(context.snapshot, seeds, weights[None], items)[0]
+def alike_items(context: Context) -> Array:
+    """The items that share attributes or words with the user's latest."""
+    return alike(context.snapshot, context.seeds.items[:ALIKE_SEEDS], REACH)
 
 
 def alike_edges(context: Context, among: Array | None = None) -> Edges:
     """Each seed's part in the likeness of `alike_items`, or of those among some items."""
-    (seeds, weights), items = _alike_seeds(context), context.shared(alike_items)[0]
+    (seeds, weights), items = alike_seeds(context), context.shared(alike_items)
     if among is not None and not len(items := items[places_in(among, items) >= 0]):
         return NO_EDGES
     parts = likeness(context.snapshot, seeds, np.diag(weights), items)
@@ -98,7 +96,7 @@ def alike_edges(context: Context, among: Array | None = None) -> Edges:
     return Edges(rows, items[places], parts[rows, places])
 
 
-def _alike_seeds(context: Context) -> tuple[Array, Array]:
+def alike_seeds(context: Context) -> tuple[Array, Array]:
     weights = context.seeds.recency[:ALIKE_SEEDS]
     return context.seeds.items[:ALIKE_SEEDS], weights / (weights.sum() or 1)
 

@@ -5,6 +5,7 @@ import gc
 import sys
 import threading
 from collections.abc import AsyncIterator, Mapping
+from typing import cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -29,10 +30,12 @@ from tandem.serving.routes.placements import add_placements
 from tandem.serving.routes.results import add_results
 from tandem.serving.routes.writes import add_writes
 from tandem.serving.status.requests import watch_snapshot
+from tandem.serving.timely_store import TimelyStore
 from tandem.settings import Settings
 from tandem.sources import Kind
 from tandem.sources.base import Source
 from tandem.store import open_store
+from tandem.store.base import Store
 
 SWITCH_SECONDS = 0.0005  # how soon the follower lets a request have the interpreter. Python's default is 5 ms
 
@@ -47,7 +50,8 @@ register_url_convertor("id", _AnyId())
 
 
 def create_app(settings: Settings, sources: Mapping[Kind, Source]) -> FastAPI:
-    reader = Reader(settings, POLL_SECONDS)
+    store = open_store(settings)
+    reader = Reader(settings, POLL_SECONDS, cast(Store, TimelyStore(store)) if settings.hbase.host else store)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -67,8 +71,8 @@ def create_app(settings: Settings, sources: Mapping[Kind, Source]) -> FastAPI:
     add_lookups(app, reader.follower)
     add_results(app, settings, sources, Experiments(settings, reader.components))
     add_writes(app, settings, sources)
-    add_operations(app, settings, sources)
-    add_dashboard(app, open_store(settings), reader)
+    add_operations(app, settings, sources, reader.follower)
+    add_dashboard(app, store, reader)
     add_guards(app, settings.api)
 
     @app.exception_handler(TandemError)

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 
 from tandem.errors import InputError
 from tandem.measuring.impressions import PERIOD, impressions_of
-from tandem.model.deadline import in_time
 from tandem.model.histories import History
 from tandem.model.index import ItemIndex
+from tandem.model.waiting import in_time
 from tandem.schemas.measuring import item_key, user_key
 from tandem.schemas.rules import Filters
 from tandem.store.base import Store

@@ -9,11 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from tandem.model.content import descriptive_columns, postings_of
-from tandem.model.deadline import in_time, is_late
 from tandem.model.follower import Follower
 from tandem.model.histories import History
 from tandem.model.placements import SavedQuery
 from tandem.model.snapshot import Snapshot
+from tandem.model.waiting import in_time, is_late
 from tandem.once import once
 from tandem.ranking.answers import Recommendations, Similar
 from tandem.ranking.components import Components
@@ -28,6 +28,7 @@ from tandem.serving.fields import Fields
 from tandem.serving.measuring import Impression, Measuring
 from tandem.settings import Settings
 from tandem.settings.ranking import Scoring
+from tandem.store.base import Store
 
 LATE = "The store did not answer in time, so this list was made from what the server holds in memory."
 _LISTS = {"guest": "recommendations"}  # as a placement names a kind of query
@@ -37,10 +38,10 @@ _NO_HISTORY = History()
 class Reader:
     """Safe to share between threads."""
 
-    def __init__(self, settings: Settings, staleness: float = 0) -> None:
+    def __init__(self, settings: Settings, staleness: float = 0, store: Store | None = None) -> None:
         self.components = Components(settings.ranking.plugins)
         self.measuring = Measuring(settings)
-        self.follower = Follower(settings, staleness, self.components.check)
+        self.follower = Follower(settings, staleness, self.components.check, store)
         self.fields, self.fatigue = Fields(), Fatigue(self.follower.store, is_measured=settings.measure.enabled)
         self._scoring = settings.ranking.scoring
 

@@ -88,10 +88,11 @@ def test_the_scoring_blend_is_what_served_before_learning(learned):
     assert learned[1].recommend(READER, scoring="blend") == learned[2]
 
 
-def test_a_reader_imports_no_trainer_and_no_compiler(learned):
+def test_a_reader_imports_no_trainer_no_compiler_and_no_event_loop(learned):
     code = f"import sys, tandem; tandem.Recommender().recommend({READER!r}, scoring='learned'); print(*sys.modules)"
     imported = learned[0].run(command=[sys.executable, "-c", code]).out.split()
-    assert "tandem.model.rankers" in imported and not {"xgboost", "numba", "scipy", "pyspark"} & set(imported)
+    assert "tandem.model.rankers" in imported
+    assert not {"xgboost", "numba", "scipy", "pyspark", "asyncio"} & set(imported)
 
 
 def test_a_worse_ranker_is_not_switched_in(copy, monkeypatch):

@@ -9,13 +9,14 @@ import pytest
 
 from tandem import Filters
 from tandem.errors import UnreachableError
-from tandem.model import deadline
 from tandem.model.caches import RowCache
-from tandem.model.deadline import TimelyStore, in_time, is_late
-from tandem.model.waiting import Tasks, elsewhere, let_others_go
+from tandem.model.waiting import elsewhere, in_time, is_late, let_others_go
 from tandem.ranking.query import Query
 from tandem.schemas.tables import META
+from tandem.serving import timely_store
 from tandem.serving.reader import Reader
+from tandem.serving.tasks import Tasks
+from tandem.serving.timely_store import TimelyStore
 from tests.conftest import on_empty_tables
 from tests.formats.answers import client_of
 from tests.support.catalogue import commit_items, ids
@@ -52,7 +53,7 @@ def listed_in(answer):
 
 
 def test_a_late_read_is_given_up_and_no_other_is_tried_during_the_pause(monkeypatch):
-    monkeypatch.setattr(deadline, "PAUSE_SECONDS", 3600)
+    monkeypatch.setattr(timely_store, "PAUSE_SECONDS", 3600)
     store = TimelyStore(held := HeldStore())
 
     def read():

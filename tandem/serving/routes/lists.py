@@ -7,7 +7,6 @@ import msgspec
 from fastapi import FastAPI, Request, Response
 
 from tandem.errors import InputError
-from tandem.model.waiting import Tasks
 from tandem.ranking.answers import Page, Recommendations, Similar
 from tandem.ranking.query import MAX_LIST, Kind, Query
 from tandem.schemas.rules import NO_FILTERS, RULES, Filters, as_texts
@@ -20,6 +19,7 @@ from tandem.serving.reader import Reader, shown
 from tandem.serving.routes.bodies import JSON, decode
 from tandem.serving.routes.parameters import PageParameters, PreviewParameters, parameters_of
 from tandem.serving.status.requests import record_list
+from tandem.serving.tasks import Tasks
 
 COMMON = frozenset({*RULES, "n", "offset", "placement", "measure", "explain", "user_id"})
 

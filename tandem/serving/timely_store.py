@@ -1,36 +1,18 @@
-"""How long a request waits for the store, before it makes do with what is in memory."""
+"""A server's reads of HBase. Requests share trips, and none waits past its deadline."""
 
 import asyncio
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from tandem.errors import UnreachableError
 from tandem.model.waiting import Task, current_task
 from tandem.schemas.tables import Table
 from tandem.store.base import Row, Store
 
-T = TypeVar("T")
-
 READS_AT_ONCE = 8
 PAUSE_SECONDS = 1.0  # after a read was late, none is tried for this long, so that requests do not queue up
-
-
-def in_time(read: Callable[[], T]) -> T | None:
-    """In a server's request, None if the store does not answer by the deadline. Elsewhere the failure is raised."""
-    try:
-        return read()
-    except UnreachableError:
-        if (task := current_task()) is None:
-            raise
-        task.is_late = True
-        return None
-
-
-def is_late() -> bool:
-    """Whether the current request has had to do without some read."""
-    return (task := current_task()) is not None and task.is_late
 
 
 class _Trip:
