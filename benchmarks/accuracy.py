@@ -16,6 +16,7 @@ from tandem.schemas.times import parse_time
 from tandem.sources.files.events import EventFiles
 
 GLOBO_DAYS = Protocol(start=parse_time("2017-10-11"), end=parse_time("2017-10-15"))
+FEW_READERS = 150
 SMALL_SETS = {
     "MovieLens latest-small": DATA / "ml-latest-small" / "ratings.csv.gz",
     "Stack Exchange AI": DATA / "stackexchange-ai" / "events.csv",
@@ -36,7 +37,9 @@ OTHERS = {
 
 def main():
     small = {name: read(file) for name, file in SMALL_SETS.items()}
-    columns = {"Globo": by_time(read(GLOBO), GLOBO_DAYS, chart=DOCS / "globo.png")}
+    columns = {"Globo": by_time(globo := read(GLOBO), GLOBO_DAYS, chart=DOCS / "globo.png")}
+    few = globo.filter(globo["user"].cast("int64").to_numpy() % FEW_READERS == 0).combine_chunks()
+    columns[f"Globo, one reader in {FEW_READERS}"] = by_time(few, GLOBO_DAYS)
     columns |= {name: by_time(events, Protocol()) for name, events in small.items()}
     report_columns("by_time", "Hit rate@10", columns)
     report_columns("typed_logs", "Hit rate@10", typed_logs())

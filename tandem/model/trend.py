@@ -21,8 +21,10 @@ PRIOR = -1  # what the blend gives an item that none of the user's leads to
 FADING = 1.5  # a half-life that is ten times as long weighs a tenth to this power, which orders a quiet hour's items
 OLD_USER = 0.05  # in a slow trend, what a user still weighs after any time
 ENOUGH_EVENTS = 2000  # for the count at a half-life to be half trusted
+STEADY_USERS = 10  # in a half-life, for a usual article. With fewer, trend is mostly chance and must look further back
 
-PRIOR_USERS = 50  # On a news site, trend is worth as much as this many users in common with one of the user's items.
+PRIOR_USERS = 50  # On a news site, trend is worth as much as this many users in common with one of the user's items,
+UNTRIED_USERS = 10  # and an item counts as read by this many more, so that a click or two do not make it look rising.
 CATALOGUE_PRIOR = 0.06  # In a catalogue it is worth this share of a rating's vote,
 SHRINKAGE = 30  # and an item with this many users scores half of what its similarities say.
 
@@ -35,14 +37,16 @@ def orders_of(parameters: ModelParameters, pace: Pace, half_life: int, totals: A
     """A column of weights for each order. `half_life` is the one that learning found best, or 0."""
     half_lives, orders = half_lives_of(parameters), np.zeros((COUNTS, FIRST_TYPE_ORDER + len(parameters.trend_types)))
 
-    def fading(fastest: float, columns: int) -> Array:
-        weights = np.where(half_lives[:columns] >= fastest, (fastest / half_lives[:columns]) ** FADING, 0)
+    def fading(fastest: float, columns: int, stretch: float = 1) -> Array:
+        own = half_lives[:columns]
+        weights = np.where(own >= fastest, np.minimum(1, stretch * fastest / own) ** FADING, 0)
         return np.concatenate([weights, np.zeros(ALL_TIME - columns), [1e-12]])
 
     orders[:, FAST] = fading(half_lives[MINUTES_10], YEAR)
     orders[[DAYS_30, YEAR, ALL_TIME], SLOW] = 1, 1, OLD_USER
     if pace.kind == "news":
-        orders[:, BY_PACE] = fading(half_lives[pace.column], FIRST_TYPE)
+        users = pace.users * half_lives[pace.column] / pace.age
+        orders[:, BY_PACE] = fading(half_lives[pace.column], FIRST_TYPE, max(1, STEADY_USERS / users) ** 0.5)
     else:  # an item's share of the week, the month and the year, each as far as it has events enough
         orders[[DAYS_7, DAYS_30, YEAR], BY_PACE] = 1 / (totals[[DAYS_7, DAYS_30, YEAR]] + ENOUGH_EVENTS)
         orders[ALL_TIME, BY_PACE] = OLD_USER * orders[YEAR, BY_PACE]
@@ -55,7 +59,7 @@ def orders_of(parameters: ModelParameters, pace: Pace, half_life: int, totals: A
 
 def size_factor(users: Array, pace: Pace) -> Array:
     """It holds back much-read items on a news site, and little-rated ones in a catalogue."""
-    return np.asarray(np.maximum(users, 1) ** -0.5 if pace.kind == "news" else users / (users + SHRINKAGE))
+    return np.asarray((users + UNTRIED_USERS) ** -0.5 if pace.kind == "news" else users / (users + SHRINKAGE))
 
 
 def prior_of(trend: Array, users: Array, pace: Pace) -> Array:

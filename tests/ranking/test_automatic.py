@@ -1,5 +1,7 @@
 """What a site gets without settings, and that no stray event or setting changes it."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -44,6 +46,16 @@ def test_the_blend_is_picked_by_how_old_items_are_when_read_and_the_status_says_
     site.commit(events())
     assert site.status()["ranking"].items() >= {"serving": "blend", "pace": pace}.items()
     assert f"the {blend} blend, picked because" in site.cli("status").out
+
+
+def test_on_a_quiet_news_site_a_story_of_the_last_hour_leads_the_latest_single_click(site):
+    read = [(hour, story) for hour in range(1, 48) for story in (hour, hour + 2)]  # when it is new, and two hours on
+    clicks = [crowd(f"{hour}-{story}-", 8, f"story{story}", at=START + 1200 - 3600 * hour) for hour, story in read]
+    site.commit(list(itertools.chain(*clicks, crowd("b", 3, "a", "b", at=START - 86_400))))
+    site.commit(rated("one", "stray", at=START - 60) + rated("me", "a", at=START))
+    assert site.status()["ranking"]["pace"] == "news"
+    for listed in site.recommender.trending(), site.recommender.recommend("me"):
+        assert ids(listed).index("story1") < ids(listed).index("stray")
 
 
 def test_on_a_news_site_a_full_list_holds_both_the_most_similar_item_and_a_rising_one(site):
