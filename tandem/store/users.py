@@ -7,7 +7,7 @@ A node's number is its bits of the hash, under a leading 1.
 
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -56,6 +56,7 @@ class UserTable:
         self._store = store
         self._generation = generation
         self._forks: set[int] = set()  # a fork never becomes a leaf again, so this is never stale
+        self._usual_bits = ROOT_BITS
 
     def read_each(self, ids: Sequence[str], riders: dict[bytes, Row] | None = None) -> list[UserVectors]:
         """Each user by themselves. For a request's one user, this takes a fifth of the time of `read_leaves`.
@@ -64,10 +65,20 @@ class UserTable:
         """
         found, waiting = dict.fromkeys(ids, _NOBODY), ids
         while waiting:
-            nodes = list(map(self._below_forks, waiting))
-            for leaf in self._fetch(set(nodes), riders):
-                _pick_out(leaf, found)
-            waiting = [user for user, node in zip(waiting, nodes, strict=True) if node in self._forks]
+            ways = {user: self._way_to(user) for user in waiting}
+            values, waiting, leaves = self._get(set(itertools.chain(*ways.values())), riders), [], set[int]()
+            for user, way in ways.items():
+                for node in way:
+                    if (value := values.get(node)) != FORK:
+                        break
+                    self._forks.add(node)
+                if value:
+                    leaves.add(node)
+                    self._usual_bits = node.bit_length() - 1
+                elif value == FORK or node != way[0]:  # A child may have been read just before its parent forked.
+                    waiting.append(user)
+            for node in leaves:
+                _pick_out(values[node], found)
         return list(map(found.__getitem__, ids))
 
     def read_leaves(self, ids: Sequence[str]) -> UserVectors:
@@ -134,25 +145,29 @@ class UserTable:
                 break
         return leaves, new_forks
 
-    def _below_forks(self, user: str) -> int:
-        """The first node on the way to the user that is not known to be a fork."""
-        hashed, bits = zlib.crc32(user.encode()), ROOT_BITS
-        while (node := _nodes(hashed, bits)) in self._forks:
-            bits += FORK_BITS
-        return node
+    def _way_to(self, user: str) -> list[int]:
+        """From the first node that is not known to be a fork, down to the depth at which the last user was found.
 
-    def _fetch(self, nodes: Iterable[int], riders: dict[bytes, Row] | None = None) -> list[bytes]:
+        A large site has too many forks to know them all, and each unknown one would cost a request another trip.
+        """
+        hashed, bits = zlib.crc32(user.encode()), ROOT_BITS
+        while _nodes(hashed, bits) in self._forks:
+            bits += FORK_BITS
+        return [_nodes(hashed, each) for each in range(bits, max(bits, self._usual_bits) + 1, FORK_BITS)]
+
+    def _fetch(self, nodes: Iterable[int]) -> list[bytes]:
         """The leaves among `nodes`. The forks among them are remembered."""
         unknown = [node for node in nodes if node not in self._forks]
-        if not unknown:
-            return []
-        keys = dict(zip(row_keys(self._generation, unknown), unknown, strict=True))
+        values = self._get(unknown) if unknown else {}
+        self._forks.update(node for node, value in values.items() if value == FORK)
+        return [value for value in values.values() if value != FORK]
+
+    def _get(self, nodes: Collection[int], riders: dict[bytes, Row] | None = None) -> dict[int, bytes]:
+        keys = dict(zip(row_keys(self._generation, nodes), nodes, strict=True))
         rows = self._store.get(USERS, [*keys, *riders] if riders else keys, "u")
         if riders:
             riders |= {key: rows.pop(key) for key in riders if key in rows}
-        values = {keys[key]: unstamp(row, COLUMN)[1] for key, row in rows.items()}
-        self._forks.update(node for node, value in values.items() if value == FORK)
-        return [value for value in values.values() if value != FORK]
+        return {keys[key]: unstamp(row, COLUMN)[1] for key, row in rows.items()}
 
     def _are_forks(self, nodes: Array) -> Array:
         return np.fromiter(map(self._forks.__contains__, nodes.tolist()), np.bool_, len(nodes))
