@@ -20,7 +20,7 @@ UNUSED_SECONDS = 600
 TURN_SECONDS = 0.005  # for which the follower makes things anew, before it looks for commits again
 PAUSE_PER_SECOND = 30  # after each second spent on making something anew, the follower leaves it alone for this long
 REST_PER_SECOND = 10  # and all the others for this long
-DRIFT_SECONDS = 30
+DRIFT_SECONDS, DRIFT_PER_SECOND = 30, 300  # the pause if only events have come: at least, and for each second
 
 _VERSION, _VALUE = operator.itemgetter(0), operator.itemgetter(1)
 
@@ -72,13 +72,15 @@ class _Made(NamedTuple):
     version: object
     epoch: int
     make: Callable[[Any], Any]
-    rested: float  # before this time the follower leaves it alone
+    time: float
+    seconds: float  # that it took
 
     def due(self, snapshot: Any) -> float:
         """When it should be made again. If only events have come since, its order has hardly changed."""
         if self.version != snapshot.version_of(self.columns):
-            return self.rested
-        return self.rested + DRIFT_SECONDS if self.epoch != snapshot.generation.epoch else inf
+            return self.time + PAUSE_PER_SECOND * self.seconds
+        has_drifted = self.epoch != snapshot.generation.epoch
+        return self.time + DRIFT_SECONDS + DRIFT_PER_SECOND * self.seconds if has_drifted else inf
 
 
 class Derived:
@@ -135,8 +137,8 @@ class Derived:
         value = make(snapshot)
         version = None if self._thread.read_outdated else snapshot.version_of(columns)
         self._thread.read_outdated |= before
-        rested = time.monotonic() + PAUSE_PER_SECOND * (time.thread_time() - began)
-        made = self._made[key] = _Made(value, columns, version, snapshot.generation.epoch, make, rested)
+        when = time.monotonic(), time.thread_time() - began
+        made = self._made[key] = _Made(value, columns, version, snapshot.generation.epoch, make, *when)
         self._bytes[key] = max(SMALLEST_DERIVED, sum(getattr(part, "nbytes", 0) for part in value))
         sizes, room = self._bytes.copy(), DERIVED_BYTES + DERIVED_BYTES_PER_ITEM * len(snapshot.index)
         if (held := sum(sizes.values())) > room:

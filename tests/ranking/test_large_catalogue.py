@@ -88,6 +88,7 @@ def test_a_servers_thread_brings_commits_into_narrow_filters_too(site, monkeypat
     short_heads(monkeypatch)
     monkeypatch.setattr("tandem.model.caches.PAUSE_PER_SECOND", 0)
     monkeypatch.setattr("tandem.model.caches.DRIFT_SECONDS", 0)
+    monkeypatch.setattr("tandem.model.caches.DRIFT_PER_SECOND", 0)
     fill(site)
     with (reader := Reader(site.settings)).serving():
         before = trending(reader)
