@@ -90,9 +90,11 @@ class Round:
 
         half_life, main = self._replay.model.half_life, next(iter(reports.values()))
         changed = any(each.winner != "serving" for each in reports.values()) or half_life != self._served.half_life
+        left_out = ", ".join(kind for kind in self._trials if kind not in reports)
+        lacking = left_out and f" Too few answers were among the candidates to learn {left_out}."
         summary = LearningReport(
             changed,
-            _reason(reports, changed),
+            _reason(reports, changed) + lacking,
             self._end,
             main.training_questions,
             main.trial_questions,

@@ -7,6 +7,7 @@ import numpy as np
 from tandem.schemas.item_layout import HALF_LIVES
 
 HALF_LIVES_PER_LIFE = 150
+FADING = 1.5  # a half-life that is ten times as long weighs a tenth to this power, which orders a quiet hour's items
 
 
 class Pace(NamedTuple):

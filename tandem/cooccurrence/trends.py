@@ -5,13 +5,12 @@ import functools
 import numpy as np
 
 from tandem.cooccurrence.item_statistics import TREND_COLUMNS, ItemStatistics, half_lives_of
-from tandem.cooccurrence.pace import Pace
+from tandem.cooccurrence.pace import FADING, Pace
 from tandem.numeric.arrays import Array
 from tandem.schemas.item_layout import FIRST_RATED_AT, HALF_LIVES, USERS
 from tandem.schemas.times import DAY, HOUR
 
 FASTEST, FAST, HOURLY, SETTING, WEEKLY = 0, 1, 2, len(HALF_LIVES), len(HALF_LIVES) + 1  # places among the half-lives
-FADING = 1.5  # in `fading_counts`, a half-life that is ten times as long weighs a tenth to this power
 ENOUGH_EVENTS = 200  # to tell a site's pace from
 SHORTEST_SPAN = HOUR // 6  # the lines of a file without times are dated a microsecond apart
 SHORTEST_LIFE = HOUR // 12  # items that seem to come and go faster than this were imported without times

@@ -122,12 +122,16 @@ class Follower:
 
     @contextlib.contextmanager
     def on_a_thread(self, prepare: Callable[[Snapshot], object]) -> Iterator[None]:
-        """Inside the block, requests only take the latest snapshot. They get it after `prepare` has."""
-        stop = threading.Event()
-        thread = threading.Thread(target=self._keep_up, args=[stop], name="follower", daemon=True)
+        """Inside the block, requests only take the latest snapshot. They get it after `prepare` has.
+
+        The block begins once the first is loaded, or has failed to. Until then a server must not look ready.
+        """
+        stop, tried = threading.Event(), threading.Event()
+        thread = threading.Thread(target=self._keep_up, args=[stop, tried], name="follower", daemon=True)
         self._derived.is_kept_fresh, self._prepare = True, prepare
         thread.start()
         try:
+            tried.wait()
             yield
         finally:
             stop.set()
@@ -148,7 +152,7 @@ class Follower:
         record = in_time(ratings_record(self.store).read)
         return record is None or (record.state.generation or NO_GENERATION).name == snapshot.generation.name
 
-    def _keep_up(self, stop: threading.Event) -> None:
+    def _keep_up(self, stop: threading.Event, tried: threading.Event) -> None:
         last, pause = None, 0.0
         while not stop.wait(pause):
             try:
@@ -165,6 +169,7 @@ class Follower:
                 if pause < 1:
                     log.warning("Lists cannot follow the store. %s", error, exc_info=not isinstance(error, TandemError))
                 pause = 1
+            tried.set()
 
     def _next(self) -> Followed:
         seen, last = time.monotonic(), self._latest.snapshot if self._latest else None
@@ -211,7 +216,7 @@ class Follower:
         try:
             self._check(model := Model.of(version, read_model(self.store, version)))
         except DamagedError as error:
-            log.warning("%s The blend serves in its place. Run `tandem learn`.", error)
+            log.warning("%s The blend serves until that is mended, or `tandem learn` makes a new model.", error)
             return NO_MODEL
         return model
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tandem.cooccurrence.pace import Pace
+from tandem.cooccurrence.pace import FADING, Pace
 from tandem.numeric.arrays import Array
 from tandem.schemas.item_layout import HALF_LIVES, WEEK
 from tandem.schemas.parameters import TREND_TYPES, ModelParameters
@@ -18,7 +18,6 @@ COUNTS = ALL_TIME + 1
 FAST, SLOW, BY_PACE, TREND, FIRST_TYPE_ORDER = range(5)
 PRIOR = -1  # what the blend gives an item that none of the user's leads to
 
-FADING = 1.5  # a half-life that is ten times as long weighs a tenth to this power, which orders a quiet hour's items
 OLD_USER = 0.05  # in a slow trend, what a user still weighs after any time
 ENOUGH_EVENTS = 2000  # for the count at a half-life to be half trusted
 STEADY_USERS = 10  # in a half-life, for a usual article. With fewer, trend is mostly chance and must look further back

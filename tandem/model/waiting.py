@@ -42,7 +42,8 @@ def elsewhere(work: Callable[[], T]) -> T:
 def let_others_go() -> None:
     """For a walk that may take long."""
     if task := current_task():
-        task.loop.call_soon((turn := task.loop.create_future()).set_result, None)
+        turn = task.loop.create_future()
+        task.loop.call_soon(lambda: turn.cancelled() or turn.set_result(None))
         task.wait(turn)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -24,7 +25,10 @@ from tandem.store.users import ROOTS, ROOTS_PER_READ
 
 T = TypeVar("T")
 
-TRENDING_ITEMS = 30  # that features are tried on, besides the user's own
+TRENDING_ITEMS, PROPOSED_ITEMS = (
+    30,
+    5,
+)  # that features are tried on, the latter from each source, besides the user's own
 
 
 def check(settings: Settings | None = None, *, users: int = 10) -> None:
@@ -46,6 +50,7 @@ class _Examination:
         self._snapshot, self._components = snapshot, components
         self._time = time.time_ns() // 1000
         self._active_sources: set[str] = set()  # that gave a candidate
+        self._proposed = defaultdict[int, set[int]](set)  # for each query, by the sources
         self._active_features: set[str] = set()  # that were not always 0
 
     def of(self, users: int) -> list[str]:
@@ -85,6 +90,7 @@ class _Examination:
                 raise TandemError(f"The source {name!r} gives other items when it is asked the same again.")
             if len(items):
                 self._active_sources.add(name)
+                self._proposed[id(query)] |= set(items[:PROPOSED_ITEMS].tolist())
 
     def _try_feature(self, names: tuple[str, ...], query: Query) -> None:
         def values(items: Array) -> Array:
@@ -92,7 +98,8 @@ class _Examination:
 
         context = self._context(query)
         picks = itertools.islice(trending(context).picks, TRENDING_ITEMS)
-        items = np.append(context.visited.items[:3], [each.item for each in picks]).astype(np.int64)
+        others = [*(each.item for each in picks), *sorted(self._proposed[id(query)])]
+        items = np.append(context.visited.items[:3], others).astype(np.int64)
         rows, some = values(items), np.arange(len(items))[::-4]
         values(NO_ITEMS)
         for name, row, again, among_few in zip(names, rows, values(items), values(items[some]), strict=True):

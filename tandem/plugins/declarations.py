@@ -46,7 +46,7 @@ def source(name: str, *, most: int = PER_SOURCE) -> Callable[[Retrieve], Source]
             def ids() -> tuple[str, ...]:
                 found = function(Request(context))
                 in_order = sorted(found, key=found.__getitem__, reverse=True) if isinstance(found, Mapping) else found
-                return as_texts(in_order, "An id")
+                return _ids(in_order)
 
             items = context.snapshot.index.known(dict.fromkeys(_run(f"source {name!r}", function, ids)))
             return items, 1 / np.arange(1, len(items) + 1)
@@ -96,7 +96,7 @@ def reranker(function: Rerank) -> Reranker:
     """
 
     def new_order(context: Context, items: Items) -> list[str]:
-        ids, given = list(dict.fromkeys(as_texts(function(Request(context), items), "An id"))), set(items)
+        ids, given = list(dict.fromkeys(_ids(function(Request(context), items)))), set(items)
         if added := [each for each in ids if each not in given]:
             raise ValueError(f"it returned {added[0]!r}, which it was not given")
         return ids
@@ -111,6 +111,12 @@ def reranker(function: Rerank) -> Reranker:
             yield from (by_id[each]._replace(score=score) for each, score in zip(ids, scores, strict=True))
 
     return Reranker(function.__name__, rerank)
+
+
+def _ids(returned: Iterable[str | int] | None) -> tuple[str, ...]:
+    if returned is None:
+        raise TypeError("it returned None, and not ids")
+    return as_texts(returned, "An id")
 
 
 def _check_name(kind: str, name: object) -> None:

@@ -1,6 +1,6 @@
 """What a reader gets back. The commands and the HTTP API print these as JSON."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -50,13 +50,14 @@ class Neighbour(Struct, omit_defaults=True):
 
 class Entries(Struct):
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each entry, with its `rank` from 1. With `explain`, each feature has a column too."""
+        """A row for each entry, with its `rank` in this answer, from 1. With `explain`, features have columns too."""
         import pandas as pd
 
         entries: list[Any] = self.items  # type: ignore[attr-defined]
         rows = [{"rank": rank, **asdict(entry)} for rank, entry in enumerate(entries, 1)]
         if not rows:
-            return pd.DataFrame(columns=["rank", "item_id", "score"])
+            (entry,) = get_args(type(self).__annotations__["items"])
+            return pd.DataFrame(columns=["rank", *entry.__struct_fields__])
         asked_for = {name for row in rows for name in row.get("attributes") or ()}
         for row in rows:
             attributes, features = row.pop("attributes", None) or {}, row.pop("features", None) or {}

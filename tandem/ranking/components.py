@@ -101,8 +101,8 @@ class Components:
             lacking += [f"feature {name!r}" for name in ranker.features if not self._has_feature(name)]
             if lacking:
                 raise DamagedError(
-                    f"The model {model.version} needs the {lacking[0]}, which this process lacks. It may"
-                    " be that of a plug-in which is not in ranking.plugins, or of another version of Tandem."
+                    f"The model {model.version} needs the {lacking[0]}, which this process lacks. If it is a"
+                    " plug-in's, add that to ranking.plugins. Otherwise it is of another version of Tandem."
                 )
 
     def _has_feature(self, name: str) -> bool:

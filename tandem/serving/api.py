@@ -71,7 +71,7 @@ def create_app(settings: Settings, sources: Mapping[Kind, Source]) -> FastAPI:
     add_lookups(app, reader.follower)
     add_results(app, settings, sources, Experiments(settings, reader.components))
     add_writes(app, settings, sources)
-    add_operations(app, settings, sources, reader.follower)
+    add_operations(app, settings, sources)
     add_dashboard(app, store, reader)
     add_guards(app, settings.api)
 

@@ -111,6 +111,20 @@ def test_the_check_names_each_component_that_breaks_the_contract(plugged):
         assert cause in line
 
 
+def test_the_check_tries_a_feature_on_what_the_sources_propose(plugged):
+    site = plugged("""
+        a = source("new")(lambda request: ["lamp15"])
+        b = feature("is new")(lambda request, items: [each == "lamp15" for each in items])
+    """)
+    assert plugins.check(site.settings, users=1) is None
+
+
+@pytest.mark.parametrize("text", ["a = source('a')(lambda request: None)", "a = reranker(lambda request, items: None)"])
+def test_a_plugin_that_returns_nothing_is_told_so(plugged, text):
+    with pytest.raises(TandemError, match="it returned None, and not ids"):
+        plugins.check(plugged(text).settings, users=1)
+
+
 def test_the_check_notices_misspelt_ids_and_attributes(plugged):
     site = plugged("""
         a = source("ids")(lambda request: {"Tent1": 1.0})

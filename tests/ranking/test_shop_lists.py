@@ -176,4 +176,6 @@ def test_every_answer_turns_into_a_frame(reader):
         assert frame["item_id"].tolist() == ids(answer) and frame["rank"].tolist() == list(range(1, 11))
     assert list(answers[0].to_frame()) == ["rank", "item_id", "score", "source", "because", "title"]
     assert set(answers[0].to_frame()["because"][0]) <= KEPT
-    assert list(reader.similar("typo").to_frame()) == ["rank", "item_id", "score"]
+    empty = reader.recommend("u1", filters=Filters(where="price>100000"), explain=True).to_frame()
+    assert len(empty) == 0 and {*answers[0].to_frame(), "sources"} <= set(empty)
+    assert list(reader.similar("typo").to_frame())[:3] == ["rank", "item_id", "score"]

@@ -142,15 +142,14 @@ def test_while_kafka_is_down_each_write_gets_its_503_in_time_and_reads_are_answe
         assert {each.result().json()["lag"] for each in polls} == {None}
 
 
-def test_a_new_server_is_healthy_only_once_it_has_loaded_its_model(site, monkeypatch):
+def test_a_new_server_answers_its_health_check_only_once_it_has_loaded_its_model(site, monkeypatch):
     site.set(api__port=free_port()).commit(example_events())
     loaded, prepare = threading.Event(), Reader._prepare
     monkeypatch.setattr(Reader, "_prepare", lambda *given: loaded.wait(60) and prepare(*given))
     with serving(site.settings) as address:
         try:
-            assert httpx.get(f"{address}/openapi.json", timeout=60).is_success
             with pytest.raises(httpx.ReadTimeout):
-                httpx.get(f"{address}/healthz", timeout=0.3)
+                httpx.get(f"{address}/healthz", timeout=1)
         finally:
             loaded.set()
         assert httpx.get(f"{address}/healthz", timeout=60).json() == {"status": "ok"}

@@ -9,7 +9,6 @@ from fastapi import FastAPI, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
-from tandem.model.follower import Follower
 from tandem.serving.openapi import KEYED, documented
 from tandem.serving.routes.bodies import as_json
 from tandem.serving.status.metrics import PipelineMetrics
@@ -24,7 +23,7 @@ from tandem.store.lost import refuse_lost_store
 STATUS_THREADS = 32
 
 
-def add_operations(app: FastAPI, settings: Settings, sources: Mapping[Kind, Source], follower: Follower) -> None:
+def add_operations(app: FastAPI, settings: Settings, sources: Mapping[Kind, Source]) -> None:
     store, registry = open_store(settings), CollectorRegistry()
     registry.register(PipelineMetrics(settings, sources))
     registry.register(RequestMetrics())
@@ -49,7 +48,6 @@ def add_operations(app: FastAPI, settings: Settings, sources: Mapping[Kind, Sour
     @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz")
     def health() -> Response:
-        """Whether the store answers and lists can be made. A server that has just started first loads its model."""
+        """Whether the store answers, and is not lost."""
         refuse_lost_store(settings, store)
-        follower.read(lambda _: None)
         return JSONResponse({"status": "ok"})
