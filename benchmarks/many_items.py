@@ -154,7 +154,8 @@ def ask_during_switches(site, port):
     def switch():
         before = generation()
         with site.running("rebuild") as rebuild:
-            os.sched_setaffinity(rebuild.pid, set(range(os.cpu_count() - 1)))
+            os.sched_setaffinity(rebuild.pid, range(os.cpu_count()))
+            os.setpriority(os.PRIO_PROCESS, rebuild.pid, 19)
             wait_for(lambda: generation() != before, REBUILD_SECONDS, pause=0.1)
             switched = time.monotonic() - 0.2
             time.sleep(SWITCH_SECONDS)

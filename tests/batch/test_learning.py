@@ -19,6 +19,7 @@ from tandem.schemas.journal import ratings_table
 from tandem.schemas.tables import META
 from tandem.store import rankers
 from tandem.store.rankers import learning_record, read_model, write_model
+from tests.support import outfitter
 from tests.support.catalogue import commit_items, ids, item
 from tests.support.naive import START
 from tests.support.site import Site, example_events
@@ -189,6 +190,15 @@ def test_with_too_little_data_learning_says_so_and_the_scoring_learned_names_the
     assert done.status == 0 and "too little" in done.out
     refused = site.cli("recommend", 1, "--scoring", "learned")
     assert refused.status == 2 and "tandem learn" in refused.err
+
+
+def test_learning_names_a_kind_of_question_that_it_had_to_leave_out(site, monkeypatch):
+    monkeypatch.setattr("tandem.batch.learning.questions.FEWEST_QUESTIONS", 20)
+    monkeypatch.setattr("tandem.batch.learning.rounds.FEWEST_EXAMPLES", 200)
+    site.set(events__weights=outfitter.WEIGHTS).commit(outfitter.visits())
+    report = json.loads(site.cli("learn", "--json").out)
+    assert "next" in report["questions"] and "type:buy" not in report["questions"]
+    assert "type:buy" in report["reason"].partition("Too few answers were among the candidates")[2]
 
 
 def test_on_a_dense_log_without_times_learning_fits_ease_and_a_reader_takes_it_up(site, monkeypatch):
