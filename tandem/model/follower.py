@@ -216,7 +216,7 @@ class Follower:
         try:
             self._check(model := Model.of(version, read_model(self.store, version)))
         except DamagedError as error:
-            log.warning("%s The blend serves until that is mended, or `tandem learn` makes a new model.", error)
+            log.warning("%s The blend serves in its place. Mend that, or replace the model with `tandem learn`.", error)
             return NO_MODEL
         return model
 

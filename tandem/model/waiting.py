@@ -43,7 +43,7 @@ def let_others_go() -> None:
     """For a walk that may take long."""
     if task := current_task():
         turn = task.loop.create_future()
-        task.loop.call_soon(lambda: turn.cancelled() or turn.set_result(None))
+        task.loop.call_soon(lambda: None if turn.cancelled() else turn.set_result(None))
         task.wait(turn)
 
 

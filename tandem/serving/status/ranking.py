@@ -42,7 +42,8 @@ def ranking_status(store: Store, settings: Settings, generation: Generation | No
             _components(settings.ranking.plugins).check(model := Model.of(version, read_model(store, version)))
             models[version] = model
         except (DamagedError, InputError) as error:
-            problems.append(f"{error} The blend serves until that is mended, or `tandem learn` makes a new model.")
+            advice = "Mend that, or replace the model with `tandem learn` or `tandem models use`."
+            problems.append(f"{error} The blend serves in its place. {advice}")
     model = models.get(learning.version, NO_MODEL)
     scorers = {kind: each if isinstance(each, str) else "learned" for kind, each in model.scorers.items()}
     serving = scorers.get(NEW, "blend") if scoring == "auto" else scoring
