@@ -25,10 +25,8 @@ from tandem.store.users import ROOTS, ROOTS_PER_READ
 
 T = TypeVar("T")
 
-TRENDING_ITEMS, PROPOSED_ITEMS = (
-    30,
-    5,
-)  # that features are tried on, the latter from each source, besides the user's own
+TRENDING_ITEMS = 30  # that features are tried on, besides the user's own
+PROPOSED_ITEMS = 5  # from each source, that they are tried on too
 
 
 def check(settings: Settings | None = None, *, users: int = 10) -> None:

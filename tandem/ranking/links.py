@@ -86,9 +86,15 @@ def alike_items(context: Context) -> Array:
     return alike(context.snapshot, context.seeds.items[:ALIKE_SEEDS], REACH)
 
 
+def summed_likeness(context: Context) -> Array:
+    """How like the user's latest items each of `alike_items` is."""
+    seeds, weights = _alike_seeds(context)
+    return np.asarray(likeness(context.snapshot, seeds, weights[None], context.shared(alike_items))[0])
+
+
 def alike_edges(context: Context, among: Array | None = None) -> Edges:
     """Each seed's part in the likeness of `alike_items`, or of those among some items."""
-    (seeds, weights), items = alike_seeds(context), context.shared(alike_items)
+    (seeds, weights), items = _alike_seeds(context), context.shared(alike_items)
     if among is not None and not len(items := items[places_in(among, items) >= 0]):
         return NO_EDGES
     parts = likeness(context.snapshot, seeds, np.diag(weights), items)
@@ -96,7 +102,7 @@ def alike_edges(context: Context, among: Array | None = None) -> Edges:
     return Edges(rows, items[places], parts[rows, places])
 
 
-def alike_seeds(context: Context) -> tuple[Array, Array]:
+def _alike_seeds(context: Context) -> tuple[Array, Array]:
     weights = context.seeds.recency[:ALIKE_SEEDS]
     return context.seeds.items[:ALIKE_SEEDS], weights / (weights.sum() or 1)
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from tandem.model.content import likeness
 from tandem.model.index import NO_ITEMS
 from tandem.model.trend import ALL_TIME, BY_PACE, CATALOGUE_PRIOR, FAST, FIRST_TYPE_ORDER, SHRINKAGE, SLOW, TREND
 from tandem.numeric.arrays import Array
@@ -12,7 +11,7 @@ from tandem.numeric.tiered import FloatRows, Floats, ShortFloatRows, loop, loop_
 from tandem.ranking import links as signal
 from tandem.ranking.components import PER_SOURCE, Retrieved, source
 from tandem.ranking.context import Context
-from tandem.ranking.links import Links, alike_items, alike_seeds
+from tandem.ranking.links import Links, alike_items, summed_likeness
 from tandem.ranking.orders import best
 from tandem.ranking.repeats import BY_PLACE, DECAYED, repeats_of
 from tandem.schemas.user_layout import NO_TYPE
@@ -75,11 +74,10 @@ def own_items(context: Context) -> Retrieved:
 def alike(context: Context) -> Retrieved:
     if not context.snapshot.catalogue.names:
         return NOTHING
-    (seeds, weights), items = alike_seeds(context), context.shared(alike_items)
-    like = likeness(context.snapshot, seeds, weights[None], items)[0]
+    items, likeness = context.shared(alike_items), context.shared(summed_likeness)
     counts = context.statistics.counts(context.statistics.table.take(items))
     trend, is_new = context.statistics.scores_of(TREND, counts), counts[ALL_TIME] == 0
-    return items, np.array([like * (1 + 0.01 * trend) * ~is_new, like**2 * trend, like * is_new])
+    return items, np.array([likeness * (1 + 0.01 * trend) * ~is_new, likeness**2 * trend, likeness * is_new])
 
 
 @loop_helper
